@@ -1,0 +1,90 @@
+"""What a text model knows about words: the topics they lie near, and what kind of word they are."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+
+from npr_spark.core.products.arrays import (
+    Floats,
+    from_entries,
+    largest_in_rows,
+    row_maxima,
+    unit_rows,
+)
+from npr_spark.core.products.stop_words import PLACES
+from npr_spark.core.products.text_model import TextModel
+from npr_spark.core.products.trees import TopicTree
+from npr_spark.core.products.words import fold, words
+
+# Cosines: where a word starts to be near a topic or a word, and where it means the same.
+_NEAR_TOPIC, _NEAR_WORD, _SAME = 0.3, 0.5, 0.85
+#: A word with no topic this close is about nothing that is sold.
+_LEAST_BEST = 0.15
+_PLACE_LIKE = 0.25
+_NAME_LIKE = 0.15
+_PROPER_NAMES = ("brand company manufacturer corporation", "smith johnson miller wilson davis")
+_NEAREST_TOPICS, _NEAREST_WORDS = 128, 4
+_WORDS_AT_ONCE = 1024
+
+
+class Meanings:
+    """Vectors of words, less what all words have in common."""
+
+    def __init__(self, model: TextModel) -> None:
+        self._model = model
+        self._vectors: dict[str, Floats] = {}
+        #: The model's own vocabulary, by term.
+        self.spellings = {fold(word): word for word in reversed(model.words()) if len(word) > 2}
+        self._centre = self._embed(list(self.spellings.values())).mean(axis=0)
+
+    def topic_vectors(self, tree: TopicTree) -> Floats:
+        """Half name and half ancestors: `Collars` for dogs are not `Collars` for shirts."""
+        names = self._embed([" ".join(words(name)) for name in tree.names])
+        return unit_rows(names + unit_rows(tree.lineage @ names - names))
+
+    def closeness(self, wordings: Sequence[str], tree: TopicTree) -> sparse.csr_array:
+        """Wordings x topics, from 0 for unrelated to 1."""
+        topics = self.topic_vectors(tree)
+        close = _nearest(self._subjects(wordings), topics, _NEAR_TOPIC, _NEAREST_TOPICS)
+        return (close * (row_maxima(close) >= _LEAST_BEST)[:, None]).tocsr().power(2)
+
+    def synonyms(self, wordings: Sequence[str], others: Sequence[str]) -> sparse.csr_array:
+        """Wordings x others, from 0 to 1: `puppy` is much like `dog`."""
+        return _nearest(
+            self._subjects(wordings), self._subjects(others), _NEAR_WORD, _NEAREST_WORDS
+        )
+
+    def everyday_terms(self) -> set[str]:
+        """The model's words that do not read as a proper name: `magic`, but not `nike`."""
+        vectors = self._centred(list(self.spellings.values()))
+        likeness = np.maximum(*(self._likeness(vectors, kind.split()) for kind in _PROPER_NAMES))
+        return {t for t, like in zip(self.spellings, likeness, strict=True) if like < _NAME_LIKE}
+
+    def _subjects(self, wordings: Sequence[str]) -> Floats:
+        """Vectors in which a place is close to nothing."""
+        vectors = self._centred(wordings)
+        vectors[self._likeness(vectors, PLACES.split()) > _PLACE_LIKE] = 0
+        return vectors
+
+    def _likeness(self, vectors: Floats, examples: Sequence[str]) -> Floats:
+        return vectors @ unit_rows(self._centred(examples).mean(axis=0, keepdims=True))[0]
+
+    def _centred(self, texts: Sequence[str]) -> Floats:
+        return unit_rows(self._embed(texts) - self._centre)
+
+    def _embed(self, texts: Sequence[str]) -> Floats:
+        new = sorted(set(texts) - self._vectors.keys())
+        self._vectors.update(zip(new, self._model.embed(new), strict=True))
+        return np.array([self._vectors[text] for text in texts])
+
+
+def _nearest(vectors: Floats, others: Floats, near: float, count: int) -> sparse.csr_array:
+    """The `count` best cosines of each vector, rescaled to 0 at `near` and 1 at the same."""
+    blocks = []
+    for start in range(0, len(vectors), _WORDS_AT_ONCE):
+        cosines = vectors[start : start + _WORDS_AT_ONCE] @ others.T
+        rows, columns = np.nonzero(cosines > near)
+        close = np.minimum((cosines[rows, columns] - near) / (_SAME - near), 1)
+        blocks.append(largest_in_rows(from_entries(rows, columns, close, cosines.shape), count))
+    return sparse.csr_array(sparse.vstack(blocks))

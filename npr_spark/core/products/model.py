@@ -1,0 +1,132 @@
+"""A fitted product model: from users' photos to their lists."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from safetensors import SafetensorError
+
+from npr_spark.core.products.arrays import place_in_group, sum_rows
+from npr_spark.core.products.brands import Brands
+from npr_spark.core.products.columns import TEXTS, id_column
+from npr_spark.core.products.consensus import Consensus
+from npr_spark.core.products.huim import Huim
+from npr_spark.core.products.mentions import Mentions, own_words
+from npr_spark.core.products.method import Method
+from npr_spark.core.products.settings import ProductSettings
+from npr_spark.core.products.shelves import Pick, Shelves
+from npr_spark.core.products.storage import load_part, save_part
+from npr_spark.core.products.words import numbered
+from npr_spark.errors import DataError
+
+#: Users times topics that are scored at once, which bounds the memory.
+_SCORES_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class ProductModel:
+    """All that is needed to answer. `fitting.fit_products` makes one."""
+
+    settings: ProductSettings
+    topics: list[str]
+    method: Method
+    brands: Brands
+    shelves: Shelves
+
+    def schema(self, user_id: pa.DataType) -> pa.Schema:
+        """The columns of `recommend`, for users with this type of id."""
+        return pa.schema(
+            {
+                "user_id": user_id,
+                "rank": pa.int32(),
+                "product_id": self.shelves.ids.type,
+                "score": pa.float64(),
+                "topic": pa.string(),
+                "evidence": TEXTS,
+            }
+        )
+
+    def recommend(self, photos: pa.Table) -> pa.Table:
+        """The lists for photos with `user_id`, [`tags`, `title`, `comments`, `borrowed_tags`].
+
+        All of a user's photos must come in one call, in any order. A user with no usable
+        evidence gets no rows.
+        """
+        encoded = id_column(photos, "user_id").dictionary_encode()
+        order = np.argsort(encoded.indices.to_numpy(), kind="stable")
+        owners = encoded.indices.to_numpy()[order].astype(np.int64)
+        photos, user_ids = photos.take(order), encoded.dictionary
+        topical = Mentions.read(photos, owners, self._vocabulary)
+        named = Mentions.read(own_words(photos), owners, self.brands.vocabulary)
+        step = max(1, _SCORES_AT_ONCE // len(self.topics))
+        blocks = [
+            self._lists(
+                user_ids.slice(first, step),
+                topical.of_users(first, step),
+                named.of_users(first, step),
+            )
+            for first in range(0, len(user_ids), step)
+        ]
+        return pa.Table.from_batches(blocks, self.schema(user_ids.type))
+
+    def save(self, folder: str | Path) -> None:
+        for name in ("method", "brands", "shelves"):
+            save_part(getattr(self, name), Path(folder, name))
+        header = {"settings": self.settings.model_dump(), "topics": self.topics}
+        Path(folder, "model.json").write_text(json.dumps(header), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        try:
+            header = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))
+            settings = ProductSettings(**header["settings"])
+            kind: type[Method] = Consensus if settings.method == "default" else Huim
+            return cls(
+                settings,
+                header["topics"],
+                load_part(kind, Path(folder, "method")),
+                load_part(Brands, Path(folder, "brands")),
+                load_part(Shelves, Path(folder, "shelves")),
+            )
+        except (OSError, KeyError, ValueError, SafetensorError) as error:
+            raise DataError(f"{folder} does not hold a whole product model: {error}") from error
+
+    @cached_property
+    def _vocabulary(self) -> dict[str, int]:
+        return numbered(self.method.terms)
+
+    def _lists(self, user_ids: pa.Array, topical: Mentions, named: Mentions) -> pa.RecordBatch:
+        votes = self.method.votes(topical)
+        interests = sum_rows(votes.vectors, votes.users, len(user_ids))
+        lists: list[list[Pick]] = []
+        for user, scores in enumerate(np.ascontiguousarray(self.method.scores(interests))):
+            claims = self.brands.claims(
+                named.of_users(user), topical.of_users(user), scores, self.shelves, self.settings
+            )
+            lists.append(
+                self.shelves.fill(scores, claims, self.settings.k, self.settings.per_topic)
+            )
+
+        users = np.repeat(np.arange(len(lists)), [len(picks) for picks in lists])
+        picks = [pick for picks in lists for pick in picks]
+        products = np.array([pick.product for pick in picks], np.int64)
+        topics = self.shelves.topics[products]
+        evidence = votes.evidence(users, self.method.profiles(topics))
+        return pa.RecordBatch.from_pydict(
+            {
+                "user_id": user_ids.take(users),
+                "rank": place_in_group(users).astype(np.int32) + 1,
+                "product_id": self.shelves.ids.take(products),
+                "score": [float(pick.score) for pick in picks],
+                "topic": [self.topics[topic] for topic in topics],
+                "evidence": [
+                    [pick.brand] if pick.brand else wordings
+                    for pick, wordings in zip(picks, evidence, strict=True)
+                ],
+            },
+            self.schema(user_ids.type),
+        )

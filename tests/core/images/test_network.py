@@ -1,0 +1,44 @@
+import pytest
+from PIL import Image
+
+from npr_spark.core.images.network import FEATURES_SCHEMA, ImageNetwork
+from npr_spark.errors import ConfigError
+
+transformers = pytest.importorskip("transformers")
+
+SIZES = {"hidden_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "image_size": 32}
+CONFIGS = {
+    "dinov2": SIZES,
+    "vit": SIZES,
+    "resnet": {"embedding_size": 4, "hidden_sizes": [8], "depths": [1]},
+}
+
+
+@pytest.fixture(params=CONFIGS)
+def folder(request, tmp_path):
+    """A tiny network with random weights, saved with a classifier as published ones are."""
+    config = transformers.AutoConfig.for_model(request.param, **CONFIGS[request.param])
+    transformers.AutoModelForImageClassification.from_config(config).save_pretrained(tmp_path)
+    transformers.ViTImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(tmp_path)
+    return str(tmp_path)
+
+
+def test_each_file_gets_features_or_a_reason(folder, encode):
+    red, blue = (encode(Image.new("RGB", (40, 3), colour)) for colour in ("red", "blue"))
+    table = ImageNetwork(folder, batch_size=2).extract([None, b"junk", red, None, blue, red])
+    visual = table["visual"].to_pylist()
+    assert table.schema == FEATURES_SCHEMA
+    assert [row and len(row) for row in visual] == [None, None, 8, None, 8, 8]
+    assert table["problem"].is_null().to_pylist() == [False, False, True, False, True, True]
+    assert visual[2] == pytest.approx(visual[5], abs=1e-5)
+    assert visual[2] != pytest.approx(visual[4], abs=1e-5)
+
+
+def test_each_load_gives_the_same_features(folder, encode):
+    files = [encode(Image.new("RGB", (40, 40), "red"))]
+    assert ImageNetwork(folder).extract(files).equals(ImageNetwork(folder).extract(files))
+
+
+def test_a_folder_with_no_model_is_refused(tmp_path):
+    with pytest.raises(ConfigError, match="cannot load the model"):
+        ImageNetwork(str(tmp_path))

@@ -1,0 +1,52 @@
+import pyarrow as pa
+import pytest
+
+from npr_spark.core.products.fitting import fit_products
+from npr_spark.core.products.settings import ProductSettings
+
+# Synthetic: category -> (title, brand).
+SHOP = {
+    "Pets > Dog Supplies > Leashes": [
+        ("Rope Leash", "Woofco"),
+        ("Chain Leash", None),
+        ("Long Leash", None),
+    ],
+    "Pets > Dog Supplies > Bowls": [
+        ("Steel Bowl", None),
+        ("steel  bowl", None),
+        ("Clay Bowl", None),
+    ],
+    "Pets > Cat Supplies > Litter": [("Pine Litter", None)],
+    "Food > Fruit > Apples": [("Fresh Apples", None), ("Dried Apples", None)],
+    "Food > Bakery > Hot Dogs": [("Frankfurter", None)],
+    "Electronics > Phones": [("Apple iPhone 8", "Apple"), ("Apple iPhone Mini", "Apple")],
+    "Electronics > Cameras": [("Nikon D90 Body", "Nikon")],
+    "Clothing > Shoes": [("Stridex Runner", "Stridex"), ("Leather Skinny Boot", None)],
+    "Clothing > Jeans": [("Denim Skinny Fit", "Skinny"), ("Denim Black", "Black")],
+    "Clothing > Hats": [("Stridex Cap", "Stridex"), ("Wool Beanie", None)],
+}
+
+
+@pytest.fixture
+def products():
+    rows = [(category, *product) for category, shelf in SHOP.items() for product in shelf]
+    categories, titles, brands = zip(*rows, strict=True)
+    return pa.table(
+        {"product_id": titles, "title": titles, "category": categories, "brand": brands}
+    )
+
+
+@pytest.fixture
+def fit(products):
+    return lambda **settings: fit_products(products, ProductSettings(**settings))
+
+
+@pytest.fixture
+def ask():
+    """The list of one user, whose photos are given as comma-separated tags."""
+
+    def ask(model, *photos):
+        tags = [photo.split(",") for photo in photos]
+        return model.recommend(pa.table({"user_id": ["u"] * len(tags), "tags": tags})).to_pylist()
+
+    return ask
