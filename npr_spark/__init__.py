@@ -1,0 +1,1 @@
+"""A batch recommender for photo-sharing sites."""

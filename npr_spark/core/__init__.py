@@ -1,0 +1,1 @@
+"""The numerical core. It imports no Spark, Delta, MLflow or Petastorm."""

@@ -1,0 +1,54 @@
+"""Conversions between Arrow columns and the arrays that the models work on."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+Array = np.ndarray[Any, Any]
+Column = pa.Array | pa.ChunkedArray
+
+
+def to_matrix(column: Column, width: int) -> tuple[Array, Array]:
+    """A column of equal-length lists as a matrix with zeros for nulls, and which rows are set."""
+    present = np.array(column.is_valid(), dtype=bool)
+    matrix = np.zeros((len(column), width), dtype=np.float32)
+    matrix[present] = np.asarray(pc.list_flatten(column)).reshape(present.sum(), width)
+    return matrix, present
+
+
+def from_matrix(matrix: Array, present: Array | None = None) -> pa.ListArray:
+    """A matrix as a column of lists, null where `present` is false."""
+    present = np.ones(len(matrix), dtype=bool) if present is None else present
+    offsets = np.r_[0, np.cumsum(present)] * matrix.shape[1]
+    return pa.ListArray.from_arrays(offsets, matrix[present].ravel(), mask=pa.array(~present))
+
+
+def indicator(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    """A sparse matrix with a one at each of the given places, however often it is given."""
+    matrix = sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape)
+    matrix.data[:] = 1
+    return matrix
+
+
+def to_indicator(column: Column, width: int) -> sparse.csr_array:
+    """A column of index lists as a sparse matrix of ones."""
+    rows, columns = np.asarray(pc.list_parent_indices(column)), np.asarray(pc.list_flatten(column))
+    return indicator(rows, columns, (len(column), width))
+
+
+def from_indicator(matrix: sparse.csr_array) -> pa.ListArray:
+    """Each row's column indices, as a column of lists."""
+    return pa.ListArray.from_arrays(matrix.indptr, matrix.indices.astype(np.int32))
+
+
+def row_of_entries(matrix: sparse.csr_array) -> Array:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def unit_rows(matrix: Array) -> Array:
+    """Each row scaled to length one. Zero rows stay zero."""
+    return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)

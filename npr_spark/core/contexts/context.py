@@ -1,0 +1,39 @@
+"""What every context provides."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pyarrow as pa
+import safetensors.numpy
+
+from npr_spark.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Context(ABC):
+    """A fitted transform from item columns to a vector. Its fields are NumPy arrays."""
+
+    columns: ClassVar[tuple[str, ...]]
+    """The item columns that it reads. It applies when the items have any of them."""
+
+    sample_size: ClassVar[int]
+    """The most items that it is fitted on."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, items: pa.Table, *settings: Any, **named: Any) -> Self | None:
+        """Fit on items that have this context. None when they hold nothing to learn from."""
+
+    @abstractmethod
+    def transform(self, items: pa.Table) -> tuple[Array, Array]:
+        """A float32 vector for each item, and which items have this context."""
+
+    def to_bytes(self) -> bytes:
+        names = [field.name for field in fields(self)]
+        return safetensors.numpy.save({n: np.ascontiguousarray(getattr(self, n)) for n in names})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(**safetensors.numpy.load(data))

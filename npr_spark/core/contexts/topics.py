@@ -1,0 +1,76 @@
+"""The topic context: PCA of the words in tags, title and description (§5.3)."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from npr_spark.core.arrays import Array, indicator
+from npr_spark.core.contexts.context import Context
+from npr_spark.core.contexts.pca import principal_axes
+
+BETWEEN_WORDS = r"[^\pL\pN\pM\p{So}]+"  # letters, digits, marks and emoji make words
+
+
+@dataclass(frozen=True)
+class Topics(Context):
+    columns = ("tags", "title", "description")
+    sample_size = 100_000
+
+    terms: Array
+    """The vocabulary as UTF-8, with a space between terms."""
+    idf: Array
+    basis: Array
+    mean: Array
+
+    @classmethod
+    def fit(cls, items: pa.Table, dimensions: int, min_items: int, max_terms: int) -> Self | None:
+        rows, words = _words(items)
+        terms = pc.unique(words).sort()
+        occurs = _occurrences(rows, words, terms, len(items))
+        counts = occurs.sum(axis=0)
+        kept = np.argsort(-counts, kind="stable")[:max_terms]
+        kept = kept[counts[kept] >= min_items]
+        idf = (1 + np.log(len(items) / counts[kept])).astype(np.float32)
+        weights, present = _tf_idf(occurs[:, kept], idf)
+        axes = principal_axes(weights[present], dimensions)
+        text = " ".join(terms.take(kept).to_pylist()).encode()
+        return cls(np.frombuffer(text, dtype=np.uint8), idf, *axes) if axes else None
+
+    @cached_property
+    def vocabulary(self) -> pa.Array:
+        return pa.array(self.terms.tobytes().decode().split(" "))
+
+    def transform(self, items: pa.Table) -> tuple[Array, Array]:
+        occurs = _occurrences(*_words(items), self.vocabulary, len(items))
+        weights, present = _tf_idf(occurs, self.idf)
+        return (weights @ self.basis - self.mean) * present[:, None], present
+
+
+def _words(items: pa.Table) -> tuple[Array, pa.Array]:
+    """Every word of the items' text, lower-cased, beside the row that it came from."""
+    texts = [
+        pc.binary_join(items[name], " ") if name == "tags" else items[name]
+        for name in Topics.columns
+        if name in items.column_names
+    ]
+    text = pc.binary_join_element_wise(*texts, " ", null_handling="replace")
+    split = pc.split_pattern_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), BETWEEN_WORDS)
+    words = pc.list_flatten(split)
+    filled = pc.not_equal(words, "")
+    return np.asarray(pc.list_parent_indices(split).filter(filled)), words.filter(filled)
+
+
+def _occurrences(rows: Array, words: pa.Array, terms: pa.Array, items: int) -> sparse.csr_array:
+    term = np.asarray(pc.index_in(words, value_set=terms).fill_null(-1))
+    return indicator(rows[term >= 0], term[term >= 0], (items, len(terms)))
+
+
+def _tf_idf(occurs: sparse.csr_array, idf: Array) -> tuple[sparse.csr_array, Array]:
+    """Unit-length TF-IDF rows, and which of them have any term."""
+    length = np.sqrt(occurs @ idf**2)
+    return (occurs * idf * (1 / np.maximum(length, 1))[:, None]).tocsr(), length > 0

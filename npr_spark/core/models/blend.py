@@ -1,0 +1,110 @@
+"""The default recipe's scorer: a weighted sum of blocks, each a matrix product or co-likes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+from torch.nn import functional as F
+
+from npr_spark.core.arrays import Array, unit_rows
+from npr_spark.core.models.colikes import colike_scores
+from npr_spark.core.models.pooled import pooling_weights
+from npr_spark.core.ranking.scorer import Scorer, Users
+
+# Where the weights start, and where they stay when there are no likes to learn them from.
+START = {"latent": 4.0, "context": 2.0, "popularity": 0.2, "colikes": 4.0}
+ACTIVITY_RANGE = 2.5  # standard deviations; past that, a weight's trend is not extrapolated
+
+
+@dataclass(frozen=True)
+class Blend(Scorer):
+    """score(u, i) = Σ_b w_b(u) · block_b(u, i), from the user's likes alone.
+
+    A taste block (the latent vectors, or a context) is the cosine between an item and the user's
+    pooled likes. A bias block (popularity, or having a context) is the same for every user.
+    The last block is co-likes. Each weight is linear in the log of the user's number of likes.
+    """
+
+    kind = "blend"
+
+    vectors: Tensor
+    """A row for each item: the taste blocks side by side, then a column for each bias block."""
+    taste_widths: Tensor
+    pooling: Tensor
+    nearest: Tensor
+    strengths: Tensor
+    weights: Tensor
+    """Two rows: each block's weight for a user of mean activity, and its slope."""
+    activity_scale: Tensor
+    """The mean and the standard deviation of log(likes)."""
+
+    @classmethod
+    def assemble(
+        cls,
+        latent: Tensor,
+        contexts: Mapping[str, Array],
+        like_counts: Array,
+        neighbours: tuple[Array, Array],
+    ) -> Self:
+        """A blend with the starting weights. `block_names` gives the blocks' order."""
+        tastes = [latent.cpu().numpy(), *map(_levelled, contexts.values())]
+        biases = [np.log1p(like_counts), *(rows.any(axis=1) for rows in contexts.values())]
+        start = [START["latent"], *[START["context"]] * len(contexts), START["popularity"]]
+        start += [*[0.0] * len(contexts), START["colikes"]]
+        return cls(
+            torch.from_numpy(np.column_stack([*tastes, np.float32(biases).T])),
+            torch.tensor([taste.shape[1] for taste in tastes]),
+            torch.from_numpy(pooling_weights(like_counts)),
+            *map(torch.from_numpy, neighbours),
+            weights=torch.tensor([start, [0.0] * len(start)]),
+            activity_scale=torch.tensor([0.0, 1.0]),
+        ).to(latent.device)
+
+    def scores(self, users: Users, items: slice) -> Tensor:
+        weights = self.weights[0] + self.activity(users.likes)[:, None] * self.weights[1]
+        profiles = self.profiles(users.likes)
+        query = torch.cat([part * weights[:, [b]] for b, part in enumerate(profiles)], dim=1)
+        colikes = colike_scores(users.likes, self.nearest, self.strengths, items)
+        return (query @ self.vectors[items].T).addcmul_(colikes, weights[:, -1:])
+
+    def block_scores(self, likes: sparse.csr_array, items: Tensor) -> Tensor:
+        """Each block's unweighted score for a few items a user: users × items × blocks."""
+        profiles = self.profiles(likes)
+        parts = F.embedding(items, self.vectors).split([p.shape[1] for p in profiles], dim=2)
+        scores = [part @ p[:, :, None] for part, p in zip(parts, profiles, strict=True)]
+        colikes = colike_scores(likes, self.nearest, self.strengths, slice(None))
+        return torch.cat([*scores, colikes.gather(1, items)[:, :, None]], dim=2)
+
+    def profiles(self, likes: sparse.csr_array) -> list[Tensor]:
+        """The user's side of each taste block and each bias block."""
+        liked = torch.as_tensor(likes.indices, dtype=torch.long, device=self.vectors.device)
+        starts = liked.new_tensor(likes.indptr[:-1])
+        pooled = F.embedding_bag(
+            liked, self.vectors, starts, mode="sum", per_sample_weights=self.pooling[liked]
+        )
+        widths = self.taste_widths.tolist()
+        *tastes, biases = pooled.split([*widths, pooled.shape[1] - sum(widths)], dim=1)
+        return [*(F.normalize(taste) for taste in tastes), *torch.ones_like(biases).split(1, dim=1)]
+
+    def activity(self, likes: sparse.csr_array) -> Tensor:
+        mean, spread = self.activity_scale
+        standard = (self.weights.new_tensor(log_likes(likes)) - mean) / spread
+        return standard.clamp(-ACTIVITY_RANGE, ACTIVITY_RANGE)
+
+
+def block_names(contexts: Mapping[str, Array]) -> list[str]:
+    return ["latent", *contexts, "popularity", *(f"has_{name}" for name in contexts), "colikes"]
+
+
+def log_likes(likes: sparse.csr_array) -> Array:
+    return np.log1p(np.diff(likes.indptr))
+
+
+def _levelled(rows: Array) -> Array:
+    """Unit rows, with the leading axes turned down: they hold what most items have in common."""
+    energy = np.sqrt(np.einsum("ij,ij->j", rows, rows))
+    return unit_rows(rows / np.sqrt(np.maximum(energy, 1e-3 * energy.max() + 1e-12)))

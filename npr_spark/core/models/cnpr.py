@@ -1,0 +1,114 @@
+"""C-NPR as the paper gives it (§4, §5.2): the network, its objective and its ranking."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from npr_spark.core.ranking.scorer import Scorer, Users
+
+START_SPREAD = 0.05  # the paper starts from U[0, 1], which learns far more slowly
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Tuples (h, j, k) with g(h, j, k): +1 where h likes j and not k, -1 the other way (§4.1)."""
+
+    user: Tensor
+    items: Tensor
+    """Two rows: j, for the first branch, and k, for its mirror."""
+    label: Tensor
+
+
+class CNPR(nn.Module):
+    """Two branches, each r = relu(w · [p∘q, v∘v̄, t∘t̄, g∘ḡ] + b).
+
+    They share the user's row, [p, v, t, g]. Each has its own item table, w and b.
+    """
+
+    features: Tensor
+
+    def __init__(
+        self, users: int, items: int, factors: int, contexts: Mapping[str, Tensor], dropout: float
+    ) -> None:
+        super().__init__()
+        self.widths = {"latent": factors} | {name: x.shape[1] for name, x in contexts.items()}
+        width = sum(self.widths.values())
+        self.item_count, self.dropout = items, dropout
+        self.user_table = nn.Parameter(torch.randn(users, width) * START_SPREAD)
+        self.item_tables = nn.Parameter(torch.randn(2 * items, factors) * START_SPREAD)
+        self.weights = nn.Parameter(torch.rand(2, width))
+        self.biases = nn.Parameter(torch.rand(2))
+        features = torch.cat([torch.empty(items, 0), *contexts.values()], dim=1)
+        self.register_buffer("features", features, persistent=False)
+
+    def rows(self, pairs: Pairs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The distinct user rows and item rows that the tuples touch, and each tuple's place."""
+        users, user_at = pairs.user.unique(return_inverse=True)
+        first, second = pairs.items
+        items, item_at = torch.stack([first, second + self.item_count]).unique(return_inverse=True)
+        user_rows = F.embedding(users, self.user_table, sparse=True)
+        return user_rows, user_at, F.embedding(items, self.item_tables, sparse=True), item_at
+
+    def forward(self, user_rows: Tensor, item_rows: Tensor, items: Tensor) -> Tensor:
+        """r_hj and r'_hk, as two rows."""
+        item_side = torch.cat([self._drop(item_rows), F.embedding(items, self.features)], dim=2)
+        merged = self._drop(user_rows) * item_side
+        return F.relu((merged @ self.weights[:, :, None]).squeeze(2) + self.biases[:, None])
+
+    def _drop(self, rows: Tensor) -> Tensor:
+        return F.dropout(rows, self.dropout, self.training)
+
+    def scorer(self) -> "BranchMean":
+        tables = self.item_tables.detach().view(2, self.item_count, -1)
+        return BranchMean(tables, self.features, self.weights.detach(), self.biases.detach())
+
+
+class PairLoss:
+    """The objective of §4.2, negated, with the L2 terms of the rows that the batch touches.
+
+    `l2` holds λ for "item", for "latent" (the user's factors) and for each context.
+    """
+
+    def __init__(self, model: CNPR, l2: Mapping[str, float]) -> None:
+        per_column = [l2[name] for name, width in model.widths.items() for _ in range(width)]
+        self.user_l2 = model.weights.new_tensor(per_column)
+        self.item_l2 = l2["item"]
+
+    def __call__(self, model: CNPR, pairs: Pairs) -> Tensor:
+        users, user_at, items, item_at = model.rows(pairs)
+        first, second = model(F.embedding(user_at, users), F.embedding(item_at, items), pairs.items)
+        loss = -F.logsigmoid((first - second) * pairs.label).mean()
+        if not model.training:
+            return loss
+        return loss + users.square().sum(0) @ self.user_l2 + self.item_l2 * items.square().sum()
+
+
+@dataclass(frozen=True)
+class BranchMean(Scorer):
+    """r = ½(r + r') (§4.3), as matrix products: inside each ReLU is a dot product."""
+
+    kind = "cnpr"
+
+    item_tables: Tensor
+    features: Tensor
+    weights: Tensor
+    biases: Tensor
+
+    def scores(self, users: Users, items: slice) -> Tensor:
+        factors = self.item_tables.shape[2]
+        vectors = self.weights.new_tensor(users.vectors)
+        first, second = (
+            torch.addmm(bias, query[:, :factors], table[items].T).addmm_(
+                query[:, factors:], self.features[items].T
+            )
+            for query, table, bias in zip(
+                vectors * self.weights[:, None], self.item_tables, self.biases, strict=True
+            )
+        )
+        # Where both ReLUs give zero, the mean before them, which is negative, breaks the tie.
+        before = first + second
+        after = first.relu_().add_(second.relu_())
+        return torch.where(after > 0, after, before, out=after).mul_(0.5)

@@ -1,0 +1,47 @@
+"""What the ranker needs from a model."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, fields, replace
+from typing import ClassVar, Self
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from npr_spark.core.arrays import Array
+
+
+@dataclass(frozen=True)
+class Users:
+    """A batch of users: the vectors that were trained for them, and their likes."""
+
+    vectors: Array
+    likes: sparse.csr_array
+
+    @classmethod
+    def from_likes(cls, likes: sparse.csr_array) -> Self:
+        return cls(np.empty((likes.shape[0], 0), dtype=np.float32), likes)
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def __getitem__(self, rows: slice | Array) -> "Users":
+        return Users(self.vectors[rows], self.likes[rows])
+
+
+@dataclass(frozen=True)
+class Scorer(ABC):
+    """The item side of a trained model. Its fields are tensors, which is all that gets stored."""
+
+    kind: ClassVar[str]
+    """Its name in a stored model."""
+
+    @abstractmethod
+    def scores(self, users: Users, items: slice) -> torch.Tensor:
+        """A new float32 matrix with a row for each user and a column for each item."""
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, **{name: value.to(device) for name, value in self.tensors().items()})

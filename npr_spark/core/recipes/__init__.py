@@ -1,0 +1,1 @@
+"""Recipes: a model, a loss, an optimiser and batches, put together for the one trainer."""
