@@ -1,6 +1,7 @@
 """What every context provides."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -20,6 +21,10 @@ class Context(ABC):
 
     sample_size: ClassVar[int]
     """The most items that it is fitted on."""
+
+    @classmethod
+    def columns_among(cls, available: Collection[str]) -> list[str]:
+        return [name for name in cls.columns if name in available]
 
     @classmethod
     @abstractmethod

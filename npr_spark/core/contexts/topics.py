@@ -55,8 +55,7 @@ def _words(items: pa.Table) -> tuple[Array, pa.Array]:
     """Every word of the items' text, lower-cased, beside the row that it came from."""
     texts = [
         pc.binary_join(items[name], " ") if name == "tags" else items[name]
-        for name in Topics.columns
-        if name in items.column_names
+        for name in Topics.columns_among(items.column_names)
     ]
     text = pc.binary_join_element_wise(*texts, " ", null_handling="replace")
     split = pc.split_pattern_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), BETWEEN_WORDS)

@@ -59,7 +59,13 @@ class CNPR(nn.Module):
         return F.relu((merged @ self.weights[:, :, None]).squeeze(2) + self.biases[:, None])
 
     def _drop(self, rows: Tensor) -> Tensor:
-        return F.dropout(rows, self.dropout, self.training)
+        """Dropout from 16 random bits a value. On the CPU, torch's own takes half of a step."""
+        if not self.training:
+            return rows
+        words = torch.empty(-(-rows.numel() // 4), dtype=torch.int64, device=rows.device)
+        bits = words.random_(-(2**63), None).view(torch.int16)[: rows.numel()].view_as(rows)
+        kept = bits.float().ge_(round(self.dropout * 2**16) - 2**15)
+        return rows * kept.div_(1 - self.dropout)
 
     def scorer(self) -> "BranchMean":
         tables = self.item_tables.detach().view(2, self.item_count, -1)

@@ -63,7 +63,9 @@ def colike_scores(
     totals = strengths.new_zeros(likes.shape[0], width + 2)
     liked = torch.as_tensor(likes.indices, device=nearest.device)
     origins = torch.as_tensor(row_of_entries(likes) * (width + 2) + 1, device=nearest.device)
-    for some, origin in zip(liked.split(LIKES_PER_STEP), origins.split(LIKES_PER_STEP), strict=True):
+    for some, origin in zip(
+        liked.split(LIKES_PER_STEP), origins.split(LIKES_PER_STEP), strict=True
+    ):
         places = nearest.index_select(0, some).sub_(start).clamp_(-1, width) + origin[:, None]
         totals.view(-1).scatter_add_(0, places.view(-1), strengths.index_select(0, some).view(-1))
     return totals.sqrt_()[:, 1:-1]

@@ -12,10 +12,11 @@ from npr_spark.core.models.blend import Blend, block_names
 from npr_spark.core.models.colikes import nearest_items
 from npr_spark.core.models.pooled import Histories, PooledNetwork, SoftmaxLoss, pooling_weights
 from npr_spark.core.recipes.presets import DefaultSettings
-from npr_spark.core.training.data import Stage, TrainingData
 from npr_spark.core.training import like_stream
 from npr_spark.core.training.block_weights import Shortlists
+from npr_spark.core.training.data import TrainingData
 from npr_spark.core.training.optimisers import SphereAdagrad
+from npr_spark.core.training.splits import Stage
 from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 
 VALIDATION_USERS = 3000
@@ -93,5 +94,9 @@ class DefaultRecipe:
             order = self.rng.permutation(likes.shape[0])
             for users in np.array_split(order, -(-len(order) // size)):
                 yield Histories.draw(
-                    likes[users], self.pooling, self.settings.shared_negatives, self.rng, self.device
+                    likes[users],
+                    self.pooling,
+                    self.settings.shared_negatives,
+                    self.rng,
+                    self.device,
                 )

@@ -11,8 +11,9 @@ from npr_spark.core.arrays import Array
 from npr_spark.core.models.cnpr import CNPR, PairLoss, Pairs
 from npr_spark.core.ranking.scorer import Scorer
 from npr_spark.core.recipes.presets import PAPER_L2, PaperSettings
-from npr_spark.core.training.data import Stage, TrainingData
+from npr_spark.core.training.data import TrainingData
 from npr_spark.core.training.optimisers import RowAdam
+from npr_spark.core.training.splits import Stage
 from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 
 CHUNKS_MIXED = 16  # a chunk holds one bucket's users, and a batch should hold many buckets'

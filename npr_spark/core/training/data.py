@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from npr_spark.core.arrays import Array
+from npr_spark.core.training.splits import Stage
 
-Stage = Literal["train", "validation", "final"]
 Chunk = Mapping[str, Array]
 
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array, indicator, row_of_entries
-from npr_spark.core.training.data import Stage, TrainingData
+from npr_spark.core.training.data import TrainingData
+from npr_spark.core.training.splits import Stage
 
 MOST_LIKES_A_USER = 1000
 
@@ -29,7 +30,9 @@ def capped_buckets(
         likes = indicator(row, chunk["item"], (len(users), data.items))
         counts = np.diff(likes.indptr)
         if counts.max() > MOST_LIKES_A_USER:
-            likes.data *= sampler.random(likes.nnz) * counts[row_of_entries(likes)] < MOST_LIKES_A_USER
+            likes.data *= (
+                sampler.random(likes.nnz) * counts[row_of_entries(likes)] < MOST_LIKES_A_USER
+            )
             likes.eliminate_zeros()
         yield likes
 

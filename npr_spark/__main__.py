@@ -1,0 +1,3 @@
+from npr_spark.cli import main
+
+main()

@@ -1,0 +1,64 @@
+"""`npr-spark JOB --config FILE [key=value ...]`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from npr_spark.errors import ConfigError, NprSparkError
+
+JOBS = {
+    "ingest": "Read the sources into Delta tables.",
+    "features": "Fit and apply the geo, topic and visual contexts.",
+    "sample": "Hold likes out, and draw the training tuples.",
+    "train": "Train a model, and register it as the champion.",
+    "evaluate": "Score the champion on held-out likes.",
+    "recommend": "Write every user's top images.",
+}
+
+app = typer.Typer(
+    help="A batch recommender for photo-sharing sites.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+ConfigFile = Annotated[Path, typer.Option("--config", help="A YAML file of settings.")]
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as recommend.k=50.")
+]
+
+
+def _add_command(name: str, summary: str, jobs: Sequence[str]) -> None:
+    @app.command(name, help=summary)
+    def command(config: ConfigFile, overrides: Overrides = None) -> None:
+        from npr_spark.cli.runner import run_jobs
+
+        run_jobs(jobs, config, overrides or [])
+
+
+_add_command("run", "Run every job that the sources allow, in order.", list(JOBS))
+for job, summary in JOBS.items():
+    _add_command(job, summary, [job])
+
+
+@app.command()
+def demo(
+    overrides: Overrides = None,
+    folder: Annotated[Path, typer.Option(help="Where the data and results go.")] = Path("demo"),
+) -> None:
+    """Run everything on a synthetic data set."""
+    from npr_spark.cli.demo import show_samples, write_demo
+    from npr_spark.cli.runner import run_jobs
+
+    show_samples(run_jobs(list(JOBS), write_demo(folder), overrides or []))
+
+
+def main(job: str | None = None) -> None:
+    """The scripts for spark-submit name their `job`."""
+    try:
+        app([job, *sys.argv[1:]] if job else None, prog_name="npr-spark")
+    except NprSparkError as error:
+        print(f"npr-spark: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, ConfigError) else 1)

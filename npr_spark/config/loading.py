@@ -1,0 +1,59 @@
+"""A YAML file and `key=value` overrides, to a checked configuration."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from npr_spark.config.schema import Config
+from npr_spark.errors import ConfigError
+
+
+def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
+    """Relative paths, those in overrides too, are relative to the file."""
+    path = Path(path)
+    try:
+        settings = _parse(path.read_bytes(), str(path)) or {}
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}") from None
+    if not isinstance(settings, dict):
+        raise ConfigError(f"{path} should hold settings such as `warehouse: ./warehouse`")
+    for override in overrides:
+        _override(settings, override)
+    try:
+        return Config.model_validate(settings, context={"folder": path.absolute().parent})
+    except ValidationError as error:
+        raise ConfigError("; ".join(map(_describe, error.errors()))) from None
+
+
+def _parse(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise ConfigError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
+
+
+def _override(settings: dict[str, Any], override: str) -> None:
+    key, equals, value = override.partition("=")
+    if not (key and equals):
+        raise ConfigError(f"expected key=value, as in recommend.k=20, not {override!r}")
+    # Spark's own property names hold dots.
+    *parents, leaf = key.split(".", 1 if key.startswith("spark.") else -1)
+    section = settings
+    for depth, name in enumerate(parents):
+        child = section.get(name) or {}
+        if isinstance(child, str) and parents[:depth] == ["sources"]:
+            child = {"path": child}
+        if not isinstance(child, dict):
+            raise ConfigError(f"{key}: {name} is a value, not a section")
+        section[name] = section = child
+    section[leaf] = _parse(value, key)
+
+
+def _describe(error: Any) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        return f"unknown key {key}"
+    return f"{key}: {error['msg'].removeprefix('Value error, ')}"

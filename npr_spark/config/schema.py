@@ -1,0 +1,186 @@
+"""Every setting, with its meaning and its default."""
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import quote
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from npr_spark.config.section import Location, Section, is_url
+from npr_spark.config.sources import Sources
+from npr_spark.core.recipes.presets import PRESETS, DefaultSettings, PaperSettings
+from npr_spark.errors import ConfigError
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+ListLength = Annotated[int, Field(ge=1, le=10_000)]
+
+
+class Ingest(Section):
+    min_item_likes: int = Field(0, ge=0)
+    """Drop items with fewer likes. The paper keeps those with more than 30."""
+    min_user_likes: int = Field(0, ge=0)
+    """Then drop users with fewer likes. The paper keeps those with more than 10."""
+
+
+class Geo(Section):
+    bandwidth_km: float | None = Field(None, ge=0.01)
+    """The mean-shift bandwidth. By default, chosen from the data. The paper uses 100."""
+    max_regions: int = Field(256, ge=1, le=4096)
+    """Only the densest regions are kept. An item belongs to the nearest of them."""
+
+
+class Topic(Section):
+    dimensions: PositiveInt = 256
+    """PCA components. The paper uses 100 for its small set and 500 for its large one."""
+    min_items: PositiveInt = 3
+    """Drop terms that fewer items have."""
+    max_terms: PositiveInt = 100_000
+    """Keep only this many of the most frequent terms."""
+
+
+class Visual(Section):
+    dimensions: PositiveInt = 128
+    """PCA components."""
+
+
+class Features(Section):
+    geo: Geo = Geo()
+    topic: Topic = Topic()
+    visual: Visual = Visual()
+
+
+ContextName = Literal["geo", "topic", "visual"]
+
+
+class Sample(Section):
+    validation: Share = 0.1
+    """The share of likes that steers training. The paper uses 0.15."""
+    test: Share = 0.05
+    """The share of likes that `evaluate` scores. The paper uses 0.5."""
+    draws_per_like: float = Field(5, gt=0, le=50)
+    """Paper recipe: how many (user, liked item) pairs are drawn, as a multiple of the likes."""
+    negatives: int = Field(10, ge=1, le=100)
+    """Paper recipe: the negatives for each pair."""
+
+    @model_validator(mode="after")
+    def _leaves_training_likes(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("validation and test leave no likes to train on")
+        return self
+
+
+class Train(Section):
+    """A setting that is left out takes the recipe's value."""
+
+    recipe: Literal["default", "paper"] = "default"
+    """`paper` is C-NPR as published. `sample` draws the tuples for this recipe."""
+    reader: Literal["auto", "petastorm", "arrow"] = "auto"
+    """`auto` is Petastorm where it is installed."""
+    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    """`auto` is CUDA where there is one."""
+    contexts: list[ContextName] | None = None
+    """The contexts to use. By default, all that the items have."""
+    factors: PositiveInt | None = None
+    """The width of the latent vectors."""
+    epochs: PositiveInt | None = None
+    """The most passes over the training likes. Validation usually stops sooner."""
+    final_epochs: PositiveInt | None = None
+    """Further passes over all the likes, before the model is registered."""
+    batch_size: PositiveInt | None = None
+    """Users a step for the default recipe, tuples a step for the paper's."""
+    learning_rate: PositiveFloat | None = None
+    """For Adagrad in the default recipe, for Adam in the paper's."""
+    temperature: PositiveFloat | None = None
+    """Of the softmax."""
+    shared_negatives: PositiveInt | None = None
+    """Random items that a batch's likes are ranked against."""
+    neighbours: PositiveInt | None = None
+    """Co-liked items kept for each item."""
+    colike_memory_mb: PositiveFloat | None = None
+    """The most that the neighbours may take. A large catalog keeps fewer for each item."""
+    dropout: Share | None = None
+    """On the embeddings."""
+    l2: dict[Literal["latent", "item", ContextName], NonNegativeFloat] | None = None
+    """λ by block: `latent` and `item` (1e-7), `geo` and `visual` (1e-6), `topic` (1e-5)."""
+
+    def settings(self) -> DefaultSettings | PaperSettings:
+        return PRESETS[self.recipe](**self._overrides())
+
+    def _overrides(self) -> dict[str, Any]:
+        return self.model_dump(
+            exclude={"recipe", "reader", "device", "contexts"}, exclude_none=True
+        )
+
+    @model_validator(mode="after")
+    def _fit_the_recipe(self) -> Self:
+        allowed = {field.name for field in fields(PRESETS[self.recipe])}
+        if foreign := sorted(self._overrides().keys() - allowed):
+            raise ValueError(f"the {self.recipe} recipe has no {', '.join(foreign)}")
+        return self
+
+
+class Evaluate(Section):
+    k: list[ListLength] = Field([5, 10, 20], min_length=1)
+    """The list lengths to report."""
+    max_users: PositiveInt = 10_000
+    """With more users than this, about this many are sampled."""
+
+
+class Recommend(Section):
+    k: ListLength = 20
+    """The length of each user's list."""
+    memory_mb: float = Field(128, ge=1)
+    """The budget for one task's block of scores."""
+
+
+class Registry(Section):
+    tracking_uri: str | None = None
+    """By default `MLFLOW_TRACKING_URI`, or else SQLite in a local warehouse's `_mlflow` folder."""
+    experiment: str = "npr-spark"
+    """The experiment that holds the runs."""
+    image_model: str = "npr-spark-images"
+    """The registered name of the image model."""
+
+
+class Config(Section):
+    warehouse: Location
+    """A folder or a URL, with one Delta table in each subfolder."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Decides the split, the tuples and the model's start."""
+    spark: dict[str, str | bool | int | float] = {}
+    """Spark properties for a session that npr-spark starts, as in `{spark.driver.memory: 8g}`."""
+    sources: Sources = Sources()
+    ingest: Ingest = Ingest()
+    features: Features = Features()
+    sample: Sample = Sample()
+    train: Train = Train()
+    evaluate: Evaluate = Evaluate()
+    recommend: Recommend = Recommend()
+    mlflow: Registry = Registry()
+
+    @field_validator("warehouse")
+    @classmethod
+    def _readable_as_url(cls, warehouse: str) -> str:
+        if set(warehouse) & set("#?"):
+            raise ValueError("the path cannot hold # or ?, since its files are opened as URLs")
+        return warehouse
+
+    def tracking_uri(self) -> str:
+        if uri := self.mlflow.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI"):
+            return uri
+        if not (folder := self.mlflow_folder()):
+            raise ConfigError("a remote warehouse needs MLFLOW_TRACKING_URI or mlflow.tracking_uri")
+        return f"sqlite:///{quote(str(folder / 'mlflow.db'))}"
+
+    def mlflow_folder(self) -> Path | None:
+        """Where MLflow's files go by default. None when the warehouse is not on this machine."""
+        return None if is_url(self.warehouse) else Path(self.warehouse, "_mlflow")

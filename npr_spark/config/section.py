@@ -1,0 +1,33 @@
+"""What all parts of the configuration share."""
+
+from pathlib import Path
+from typing import Annotated
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
+    )
+
+
+def is_url(location: str) -> bool:
+    """True for `s3a://bucket/key` and for `dbfs:/folder` alike."""
+    scheme, colon, _ = location.partition(":/")
+    return bool(colon) and len(scheme) > 1 and "/" not in scheme
+
+
+def _resolved(location: str, info: ValidationInfo) -> str:
+    if location.startswith("file:/"):
+        location = url2pathname(urlparse(location).path)
+    if is_url(location):
+        return location.rstrip("/")
+    folder = (info.context or {}).get("folder", Path.cwd())
+    return str((folder / Path(location).expanduser()).resolve())
+
+
+Location = Annotated[str, Field(min_length=1), AfterValidator(_resolved)]
+"""A URL, or a path that is relative to the config file."""

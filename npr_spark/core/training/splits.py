@@ -1,0 +1,40 @@
+"""The parts of the split, and which of them each stage of training sees."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from npr_spark.core.arrays import indicator
+
+Stage = Literal["train", "validation", "final"]
+
+PARTS = ("train", "validation", "test")
+POSITIVES: dict[Stage, Sequence[str]] = {
+    "train": ["train"],
+    "validation": ["validation"],
+    "final": PARTS,
+}
+# A stage's negatives avoid these likes. Avoiding later ones too would leak them.
+KNOWN: dict[Stage, Sequence[str]] = POSITIVES | {"validation": ["train", "validation"]}
+
+
+class Bucket:
+    """One bucket of the split, as matrices with a row for each of its users, by index."""
+
+    def __init__(self, split: pa.Table, items: int) -> None:
+        self.split, self.items = split, items
+        self.users, self.first_row, self.rows = np.unique(
+            split["user"], return_index=True, return_inverse=True
+        )
+
+    def user_ids(self) -> pa.ChunkedArray:
+        return self.split["user_id"].take(self.first_row)
+
+    def likes(self, parts: Sequence[str]) -> sparse.csr_array:
+        chosen = np.asarray(pc.is_in(self.split["split"], pa.array(parts)), dtype=bool)
+        items = np.asarray(self.split["item"])[chosen]
+        return indicator(self.rows[chosen], items, (len(self.users), self.items))

@@ -1,0 +1,1 @@
+"""A model version as files: an item side plus user shards."""

@@ -1,0 +1,41 @@
+"""The description of a stored model."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+from npr_spark.errors import DataError
+
+FORMAT_VERSION = 1
+FILE = "manifest.json"
+ITEM_SIDE = "item_side"
+HELD_OUT = "held_out"  # the checkpoint that has seen only the training likes
+
+
+@dataclass(frozen=True)
+class Manifest:
+    buckets: int
+    users: int
+    items: int
+    user_id_type: str
+    """`int64` or `string`, like `item_id_type`."""
+    item_id_type: str
+    k: int
+    """The length of a list, unless the caller asks for another."""
+    likes_stamp: str
+    """Identifies the state of the `likes` table that the model has seen."""
+    format_version: int = FORMAT_VERSION
+
+    def save(self, folder: Path) -> None:
+        (folder / FILE).write_text(json.dumps(asdict(self), indent=2))
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        fields = json.loads((folder / FILE).read_text())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise DataError(
+                f"this model has format {fields['format_version']}, and this release reads up to "
+                f"{FORMAT_VERSION}. Upgrade npr-spark."
+            )
+        return cls(**fields)

@@ -1,0 +1,1 @@
+"""The jobs. Only they read and write tables. Each takes a `Workspace`."""

@@ -1,0 +1,38 @@
+"""The `items` table to `item_features` and `context_transforms`."""
+
+import logging
+from uuid import uuid4
+
+import pyarrow as pa
+
+from npr_spark.core.contexts import CONTEXTS, contexts_of
+from npr_spark.jobs.workspace import Workspace
+from npr_spark.transforms.item_features import fitting_sample, item_features
+
+log = logging.getLogger(__name__)
+
+
+def features(workspace: Workspace) -> None:
+    config, warehouse = workspace.config, workspace.warehouse
+    items = warehouse.read("items")
+    if not (names := contexts_of(items.rows.columns)):
+        log.info("the items have no context")
+        return
+    fitted, widths = {}, {}
+    for name in names:
+        sample = fitting_sample(items.rows, CONTEXTS[name], config.seed).toArrow().sort_by("item")
+        if context := CONTEXTS[name].fit(sample, **dict(getattr(config.features, name))):
+            fitted[name], widths[name] = context, context.transform(sample[:1])[0].shape[1]
+            log.info("%s: %d dimensions, from %s items", name, widths[name], f"{len(sample):,}")
+        else:
+            log.info("%s: left out, since the items hold too little of it", name)
+
+    notes = {
+        "lineage": {**items.notes["lineage"], "features": uuid4().hex},
+        "settings": config.features.model_dump(include=set(fitted)),
+        "widths": widths,
+    }
+    blobs = pa.array([context.to_bytes() for context in fitted.values()], pa.binary())
+    transforms = pa.table({"context": pa.array(list(fitted), pa.string()), "transform": blobs})
+    warehouse.write("context_transforms", workspace.spark.createDataFrame(transforms), notes)
+    warehouse.write("item_features", item_features(items.rows, fitted), notes)

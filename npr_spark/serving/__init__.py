@@ -1,0 +1,1 @@
+"""The pyfunc models in the registry. They need MLflow and the core, but no Spark."""

@@ -1,0 +1,75 @@
+"""The registered model. MLflow calls `_load_pyfunc` with the model's folder."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from mlflow.models import ModelSignature
+from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
+from mlflow.types.schema import Array
+
+from npr_spark.core.versions import shards
+from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.errors import DataError
+
+OPEN_SHARDS = 64
+PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "safetensors", "scipy", "torch")
+
+
+class ImageRecommender:
+    """Takes user ids, and gives one row for each: `item_ids` and `scores`, best first."""
+
+    def __init__(self, folder: Path) -> None:
+        self.manifest = Manifest.load(folder)
+        self.items = ItemSide.load(folder / ITEM_SIDE)
+        self.shard = lru_cache(OPEN_SHARDS)(
+            lambda bucket: pq.ParquetFile(folder / shards.shard_file(bucket)).read()
+        )
+
+    def predict(self, users: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        k = int((params or {}).get("k", self.manifest.k))
+        if k < 1:
+            raise DataError(f"k must be at least 1, not {k}")
+        if users["user_id"].isna().any():
+            raise DataError("a user_id is missing")
+        lists = self.items.recommend(self._rows(users["user_id"].tolist()), k).sort_by("row")
+        offsets = np.searchsorted(lists["row"], np.arange(len(users) + 1))
+
+        def grouped(column: str) -> list[list[Any]]:
+            return pa.ListArray.from_arrays(offsets, lists[column].combine_chunks()).to_pylist()
+
+        return pd.DataFrame(
+            {"item_ids": grouped("item_id"), "scores": grouped("score")}, index=users.index
+        )
+
+    def _rows(self, ids: list[str | int]) -> pa.Table:
+        """The users' shard rows in the order asked, with nulls for unknown users."""
+        buckets = np.array([shards.bucket_of(user, self.manifest.buckets) for user in ids])
+        wanted = pa.array(ids, pa.type_for_alias(self.manifest.user_id_type))
+        found = []
+        for bucket in np.unique(buckets).tolist() or [0]:
+            shard = self.shard(bucket)
+            found.append(shard.filter(pc.is_in(shard["user_id"], wanted.filter(buckets == bucket))))
+        rows = pa.concat_tables(found)
+        return rows.take(pc.index_in(wanted, rows["user_id"]))
+
+
+def signature(manifest: Manifest) -> ModelSignature:
+    """Two output columns: `spark_udf` fails on a lone array of structs."""
+    types = {"int64": DataType.long, "string": DataType.string}
+    items = ColSpec(Array(types[manifest.item_id_type]), "item_ids")
+    return ModelSignature(
+        inputs=Schema([ColSpec(types[manifest.user_id_type], "user_id")]),
+        outputs=Schema([items, ColSpec(Array(DataType.double), "scores")]),
+        params=ParamSchema([ParamSpec("k", DataType.long, manifest.k)]),
+    )
+
+
+def _load_pyfunc(path: str) -> ImageRecommender:
+    return ImageRecommender(Path(path))

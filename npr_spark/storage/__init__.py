@@ -1,0 +1,1 @@
+"""The outside world: the Spark session, sources, the warehouse and the registry."""

@@ -1,0 +1,56 @@
+"""Reaching a stored model's files, from the driver or from an executor."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from npr_spark.core.versions import manifest, shards
+from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.versions.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    """A model folder among a run's artifacts. Small enough to send with every task."""
+
+    uri: str
+    tracking_uri: str
+
+    def manifest(self) -> Manifest:
+        with self.local(manifest.FILE) as file:
+            return Manifest.load(file.parent)
+
+    def shard(self, bucket: int) -> pa.Table:
+        with self.local(shards.shard_file(bucket)) as file:
+            return pq.ParquetFile(file).read()
+
+    @contextmanager
+    def local(self, name: str) -> Iterator[Path]:
+        """A file or folder of the model, downloaded for the duration if it is not here."""
+        parts = urlparse(self.uri)
+        if parts.scheme in ("", "file"):
+            yield Path(url2pathname(parts.path) if parts.scheme else self.uri, name)
+            return
+        import mlflow.artifacts  # over a second to import, in every worker
+
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(
+                mlflow.artifacts.download_artifacts(
+                    f"{self.uri}/{name}", dst_path=folder, tracking_uri=self.tracking_uri
+                )
+            )
+
+
+@lru_cache(maxsize=1)
+def item_side(files: ModelFiles) -> ItemSide:
+    """Loaded once by each worker."""
+    with files.local(manifest.ITEM_SIDE) as folder:
+        return ItemSide.load(folder)

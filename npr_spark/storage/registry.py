@@ -1,0 +1,121 @@
+"""MLflow runs and registered models. It uses a client of its own, and no global state."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+import mlflow.pyfunc
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Metric, Param
+from mlflow.models import ModelSignature
+
+import npr_spark
+from npr_spark.config import Config
+from npr_spark.errors import DataError
+from npr_spark.storage.model_files import ModelFiles
+
+CHAMPION = "champion"
+MODEL = "model"
+DATA = "npr"  # the folder of our own files, inside MLflow's `data`
+
+
+@dataclass(frozen=True)
+class Run:
+    client: MlflowClient
+    id: str
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        self.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in params.items()])
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        now = int(time.time() * 1000)
+        self.client.log_batch(self.id, [Metric(k, v, now, step) for k, v in metrics.items()])
+
+    @contextmanager
+    def folder(self, name: str) -> Iterator[Path]:
+        """A scratch folder that ends up among the run's artifacts."""
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch)
+            self.client.log_artifacts(self.id, scratch, name)
+
+    @contextmanager
+    def pyfunc(
+        self, loader: str, signature: ModelSignature, packages: Sequence[str]
+    ) -> Iterator[Path]:
+        """A scratch folder that ends up as the data of the run's model, beside our code."""
+        with self.folder(MODEL) as model, tempfile.TemporaryDirectory() as scratch:
+            data = Path(scratch, DATA)
+            data.mkdir()
+            yield data
+            # A local version such as `+cu130` names a build that PyPI does not have.
+            pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in packages]
+            mlflow.pyfunc.save_model(
+                str(model),
+                loader_module=loader,
+                data_path=str(data),
+                code_paths=list(npr_spark.__path__),
+                signature=signature,
+                pip_requirements=pins,
+            )
+
+    def files(self, name: str = f"{MODEL}/data/{DATA}") -> ModelFiles:
+        root = self.client.get_run(self.id).info.artifact_uri
+        return ModelFiles(f"{root}/{name}", self.client.tracking_uri)
+
+
+@dataclass(frozen=True)
+class Version:
+    number: int
+    run: Run
+
+
+class Registry:
+    def __init__(self, config: Config) -> None:
+        self.experiment = config.mlflow.experiment
+        uri, folder = config.tracking_uri(), config.mlflow_folder()
+        self.artifact_root = None
+        # Without a server, MLflow would put artifacts wherever the job happens to be started.
+        if folder and uri.startswith("sqlite:"):
+            folder.mkdir(parents=True, exist_ok=True)
+            self.artifact_root = (folder / "artifacts").as_uri()
+        self.client = MlflowClient(uri)
+
+    @contextmanager
+    def run(self, name: str) -> Iterator[Run]:
+        found = self.client.get_experiment_by_name(self.experiment)
+        experiment = (
+            found.experiment_id
+            if found
+            else self.client.create_experiment(self.experiment, self.artifact_root)
+        )
+        run = Run(self.client, self.client.create_run(experiment, run_name=name).info.run_id)
+        status = "FAILED"
+        try:
+            yield run
+            status = "FINISHED"
+        finally:
+            self.client.set_terminated(run.id, status)
+
+    def publish(self, name: str, run: Run) -> Version:
+        """Register the run's model, and make it the champion."""
+        try:
+            self.client.create_registered_model(name)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+        version = self.client.create_model_version(name, run.files(MODEL).uri, run.id).version
+        self.client.set_registered_model_alias(name, CHAMPION, version)
+        return Version(int(version), run)
+
+    def champion(self, name: str) -> Version:
+        try:
+            found = self.client.get_model_version_by_alias(name, CHAMPION)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            raise DataError(f"the registry has no {name}@{CHAMPION}. Run train first.") from None
+        return Version(int(found.version), Run(self.client, str(found.run_id)))

@@ -1,0 +1,89 @@
+"""Opening the user's files and tables, with Spark's own readers."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from npr_spark.config.sources import Source
+from npr_spark.errors import ConfigError, DataError
+
+# Every CSV column is read as text, so that `007` and `NA` stay what they are.
+CSV = {
+    "header": True,
+    "enforceSchema": False,
+    "multiLine": True,
+    "escape": '"',
+    "ignoreLeadingWhiteSpace": True,
+    "ignoreTrailingWhiteSpace": True,
+    "columnPruning": False,  # with pruning, a row with too many fields goes unnoticed
+    "mode": "FAILFAST",
+}
+READERS: dict[str, tuple[str, dict[str, str | bool]]] = {
+    "csv": ("csv", CSV),
+    "tsv": ("csv", CSV | {"sep": "\t"}),
+    "json": ("json", {"mode": "FAILFAST"}),
+    "parquet": ("parquet", {}),
+    "delta": ("delta", {}),
+}
+
+
+def read_source(
+    spark: SparkSession, source: Source, required: Collection[str], known: Collection[str]
+) -> DataFrame:
+    """The `known` columns that the source has, under our names and with their own types."""
+    if unknown := sorted(source.columns.keys() - set(known)):
+        raise ConfigError(f"{source}: `columns` can map {', '.join(known)}, but not {unknown[0]}")
+    rows = _open(spark, source)
+    selected = []
+    for name in known:
+        wanted = source.columns.get(name, name)
+        matches = [column for column in rows.columns if _plain(column) == _plain(wanted)]
+        if len(matches) > 1:
+            raise DataError(f"{source}: {' and '.join(matches)} could both be {name}. Rename one.")
+        if matches:
+            selected.append(F.col(f"`{matches[0].replace('`', '``')}`").alias(name))
+        elif name in required or name in source.columns:
+            raise DataError(
+                f"{source} has no column {wanted}; it has {rows.columns[:20]}. Name yours under "
+                "`columns`, or set the separator or the encoding under `options`."
+            )
+    return rows.select(*selected)
+
+
+@contextmanager
+def reading(source: Source) -> Iterator[None]:
+    """Turns Spark's stack trace about a source into one line."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        causes = re.findall(r"^Caused by: [\w.$]+: (.*)", str(error), re.MULTILINE)
+        named = [cause for cause in causes if cause.startswith("[")] or causes
+        cause = named[-1] if named else " ".join(str(error).splitlines()[:2])
+        raise DataError(f"cannot read {source}: {cause[:400]}") from error
+
+
+def _open(spark: SparkSession, source: Source) -> DataFrame:
+    if source.table:
+        return spark.read.options(**source.options).table(source.table)
+    name, options = READERS[str(source.known_format())]
+    paths = [str(source.path)]
+    if (files := source.local_files()) is not None:
+        # Spark would take brackets in a name for a pattern, and a bare path for one on HDFS.
+        literal = (lambda text: text) if name == "delta" else _without_patterns
+        paths = [f"file:{literal(str(file))}" for file in files]
+    reader = spark.read.format(name).options(**options | source.options)
+    return reader.load(paths[0] if len(paths) == 1 else paths)
+
+
+def _without_patterns(path: str) -> str:
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
+
+
+def _plain(name: str) -> str:
+    """`User ID` and `userId` are both `user_id`."""
+    return re.sub(r"[\s_-]", "", name).casefold()

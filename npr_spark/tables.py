@@ -1,0 +1,12 @@
+"""The warehouse's tables, and the job that writes each."""
+
+WRITTEN_BY = {
+    "likes": "ingest",
+    "items": "ingest",
+    "users": "ingest",
+    "item_features": "features",
+    "context_transforms": "features",
+    "split": "sample",
+    "tuples": "sample",
+    "image_recommendations": "recommend",
+}

@@ -1,0 +1,1 @@
+"""Functions from DataFrames to DataFrames. They read and write no tables."""

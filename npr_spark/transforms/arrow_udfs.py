@@ -1,0 +1,29 @@
+"""Arrow UDFs that work on tables, and whose output is matched to its schema by name."""
+
+from collections.abc import Callable, Iterator
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+
+TableFunction = Callable[[pa.Table], pa.Table]
+
+
+def map_batches(rows: DataFrame, function: TableFunction, schema: pa.Schema) -> DataFrame:
+    def apply(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            yield from _conformed(function(pa.Table.from_batches([batch])), schema).to_batches()
+
+    return rows.mapInArrow(apply, from_arrow_schema(schema))
+
+
+def map_groups(rows: DataFrame, key: str, function: TableFunction, schema: pa.Schema) -> DataFrame:
+    def apply(group: pa.Table) -> pa.Table:
+        return _conformed(function(group), schema)
+
+    return rows.groupBy(key).applyInArrow(apply, from_arrow_schema(schema))
+
+
+def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Spark matches columns by position, and does not cast."""
+    return table.select(schema.names).cast(schema)

@@ -1,0 +1,55 @@
+"""The likes and the catalog, as the later jobs want them."""
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from npr_spark.transforms import parsing
+
+LIKES = {"user_id": parsing.ID, "item_id": parsing.ID, "timestamp": parsing.TIME}
+ITEMS = {
+    "item_id": parsing.ID,
+    "latitude": parsing.LATITUDE,
+    "longitude": parsing.LONGITUDE,
+    "tags": parsing.TAGS,
+    "title": parsing.TEXT,
+    "description": parsing.TEXT,
+    "visual": parsing.VECTOR,
+    "owner_id": parsing.ID,
+    "category": parsing.TEXT,
+    "created_at": parsing.TIME,
+}
+USERS = {"user_id": parsing.ID}
+
+
+def with_same_id_type(
+    left: DataFrame, right: DataFrame, column: str
+) -> tuple[DataFrame, DataFrame]:
+    """Where one side has integers and the other text, both get text, so that `7` joins `7`."""
+    if left.schema[column].dataType == right.schema[column].dataType:
+        return left, right
+    text = F.col(column).cast("string")
+    return left.withColumn(column, text), right.withColumn(column, text)
+
+
+def once_each(likes: DataFrame) -> DataFrame:
+    """A repeated like counts once, from when it was first given."""
+    if "timestamp" not in likes.columns:
+        return likes.distinct()
+    return likes.groupBy("user_id", "item_id").agg(F.min("timestamp").alias("timestamp"))
+
+
+def with_at_least(likes: DataFrame, column: str, count: int) -> DataFrame:
+    """The likes of the users, or of the items, that have this many."""
+    if count <= 1:
+        return likes
+    frequent = likes.groupBy(column).count().where(F.col("count") >= count)
+    return likes.join(frequent, column, "semi").select(*likes.columns)
+
+
+def catalog(likes: DataFrame, items: DataFrame | None, *, liked_only: bool) -> DataFrame:
+    """The items plus whatever is liked. `item` numbers them from 0, in the order of their ids."""
+    ids = likes.select("item_id")
+    if items is not None and not liked_only:
+        ids = ids.union(items.select("item_id"))
+    numbered = ids.distinct().withColumn("item", F.row_number().over(Window.orderBy("item_id")) - 1)
+    return numbered if items is None else numbered.join(items, "item_id", "left")

@@ -1,0 +1,15 @@
+"""Randomness that depends on ids alone: not on row order, partitioning or an id's type."""
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+
+def uniform(seed: int, *columns: str) -> Column:
+    """A number in [0, 1) that the seed and these columns' values decide."""
+    digest = F.xxhash64(F.lit(seed), *(F.col(name).cast("string") for name in columns))
+    return F.shiftrightunsigned(digest, 11) / 2.0**53
+
+
+def bucket(column: str, buckets: int) -> Column:
+    """The same as `shards.bucket_of`, which the registered model uses without Spark."""
+    return (F.crc32(F.col(column).cast("string").cast("binary")) % buckets).cast("int")

@@ -1,0 +1,36 @@
+"""Fitting contexts on a bounded sample of the items, and applying them to all."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from npr_spark.core.arrays import from_matrix
+from npr_spark.core.contexts import Context
+from npr_spark.transforms.arrow_udfs import map_batches
+from npr_spark.transforms.hashing import uniform
+
+
+def fitting_sample(items: DataFrame, context: type[Context], seed: int) -> DataFrame:
+    """About `sample_size` of the items that have the context, or all if there are fewer."""
+    columns = context.columns_among(items.columns)
+    having = items.where(_any_given(columns))
+    share = context.sample_size / max(having.count(), 1)
+    return having.where(uniform(seed, "item_id") < share).select("item", *columns)
+
+
+def item_features(items: DataFrame, fitted: Mapping[str, Context]) -> DataFrame:
+    """`item`, and a vector for each context, null where the item lacks it."""
+
+    def vectors(batch: pa.Table) -> pa.Table:
+        columns = {name: from_matrix(*context.transform(batch)) for name, context in fitted.items()}
+        return pa.table({"item": batch["item"], **columns})
+
+    needed = [name for context in fitted.values() for name in context.columns_among(items.columns)]
+    schema = pa.schema({"item": pa.int32()} | dict.fromkeys(fitted, pa.list_(pa.float32())))
+    return map_batches(items.select("item", *needed), vectors, schema)
+
+
+def _any_given(columns: list[str]) -> Column:
+    return F.greatest(F.lit(False), *(F.col(name).isNotNull() for name in columns))
