@@ -20,6 +20,7 @@ from npr_spark.core.products.arrays import (
     group_totals,
     largest_in_rows,
     look_up,
+    reciprocal,
     row_maxima,
     sum_rows,
     weighted_counts,
@@ -52,6 +53,7 @@ class Consensus:
     cues: sparse.csr_array
     #: Senses x topics: the vote for the topics that match and for their ancestors.
     sense_votes: sparse.csr_array
+    #: Topics x topics: 1/h for the ancestor in layer h, or long paths would win by their length.
     lineage: sparse.csr_array
 
     @classmethod
@@ -95,7 +97,7 @@ class Consensus:
             priors,
             from_entries(cue, cued, link**2 * agreement, priors.shape),
             (votes * tree.sizes**-_SIZE_DISCOUNT).tocsr(),
-            tree.lineage,
+            (tree.lineage * reciprocal(tree.lineage.sum(axis=1))).tocsr(),
         )
 
     def votes(self, mentions: Mentions) -> Votes:

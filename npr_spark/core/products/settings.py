@@ -34,4 +34,4 @@ class EnrichmentSettings(BaseModel):
         default=0.2, gt=0, le=1, description="The cosine below which a photo is no neighbour."
     )
     tags: int = Field(default=5, ge=1, description="The most tags that a photo borrows.")
-    probes: int = Field(default=8, ge=1, description="Cells searched in a large pool.")
+    probes: int = Field(default=16, ge=1, description="Cells searched in a large pool.")

@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 from npr_spark.core.products.trees import TopicTree, join_path
 from npr_spark.errors import DataError
 
-_CATEGORY_ID = re.compile(r"^(gid://\S+\s+:|\d+\s+-)\s+")
+_CATEGORY_ID = re.compile(r"^(gid://\S+\s+:|\d+\s+[-\u2013])\s+")
 
 
 def parse_taxonomy_text(content: bytes) -> TopicTree:
