@@ -23,3 +23,10 @@ def require_java() -> None:
         raise SetupError(f"{java} does not run. {ADVICE}")
     if not SUPPORTED[0] <= int(version[1]) <= SUPPORTED[-1]:
         raise SetupError(f"Spark does not run on Java {version[1]}. {ADVICE}")
+
+
+if __name__ == "__main__":  # `make` runs this before anything is installed
+    try:
+        require_java()
+    except SetupError as error:
+        raise SystemExit(f"npr-spark: {error}") from None

@@ -1,7 +1,7 @@
 """The default recipe's scorer: a weighted sum of blocks, each a matrix product or co-likes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -63,6 +63,11 @@ class Blend(Scorer):
             weights=torch.tensor([start, [0.0] * len(start)]),
             activity_scale=torch.tensor([0.0, 1.0]),
         ).to(latent.device)
+
+    def without_latent(self) -> Self:
+        weights = self.weights.clone()
+        weights[:, 0] = 0
+        return replace(self, weights=weights)
 
     def scores(self, users: Users, items: slice) -> Tensor:
         weights = self.weights[0] + self.activity(users.likes)[:, None] * self.weights[1]

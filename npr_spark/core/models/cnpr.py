@@ -52,11 +52,14 @@ class CNPR(nn.Module):
         user_rows = F.embedding(users, self.user_table, sparse=True)
         return user_rows, user_at, F.embedding(items, self.item_tables, sparse=True), item_at
 
-    def forward(self, user_rows: Tensor, item_rows: Tensor, items: Tensor) -> Tensor:
-        """r_hj and r'_hk, as two rows."""
-        item_side = torch.cat([self._drop(item_rows), F.embedding(items, self.features)], dim=2)
-        merged = self._drop(user_rows) * item_side
-        return F.relu((merged @ self.weights[:, :, None]).squeeze(2) + self.biases[:, None])
+    def forward(self, user_rows: Tensor, item_rows: Tensor, items: Tensor) -> list[Tensor]:
+        """r_hj and r'_hk. `item_rows` and `items` hold the j, then the k."""
+        user = self._drop(user_rows)
+        branches = zip(self._drop(item_rows), items, self.weights, self.biases, strict=True)
+        return [
+            F.relu((user * torch.cat([q, F.embedding(item, self.features)], dim=1)) @ w + b)
+            for q, item, w, b in branches
+        ]
 
     def _drop(self, rows: Tensor) -> Tensor:
         """Dropout from 16 random bits a value. On the CPU, torch's own takes half of a step."""

@@ -1,8 +1,9 @@
 """The default recipe: a pooled network, co-likes and contexts, blended on validation likes."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from operator import itemgetter
 
 import numpy as np
 import torch
@@ -19,50 +20,63 @@ from npr_spark.core.training.optimisers import SphereAdagrad
 from npr_spark.core.training.splits import Stage
 from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 
+TEMPERATURES = (0.12, 0.07, 0.2)  # the first serves where there are no validation likes
+TRIAL_EPOCHS = 2
+PATIENCE, CUT, FINAL = 4, 0.7, 0.5
 VALIDATION_USERS = 3000
 LEAST_STEPS_AN_EPOCH = 16
 BYTES_PER_NEIGHBOUR = 8
+
+
+@dataclass(frozen=True)
+class Trainee:
+    model: PooledNetwork
+    loss: SoftmaxLoss
+    optimiser: SphereAdagrad
 
 
 class DefaultRecipe:
     def __init__(
         self, data: TrainingData, settings: DefaultSettings, seed: int, device: torch.device
     ) -> None:
-        torch.manual_seed(seed)
-        self.data, self.settings, self.device = data, settings, device
+        self.data, self.settings, self.seed, self.device = data, settings, seed, device
         self.rng = np.random.default_rng(seed)
-        self.model = PooledNetwork(data.items, settings.factors).to(device)
-        optimiser = SphereAdagrad(self.model, settings.learning_rate)
-        self.fit = partial(fit, self.model, SoftmaxLoss(settings.temperature), optimiser)
+        self.trainee = self._untrained(settings.temperature or TEMPERATURES[0])
         self.blend = self._assemble("train")
 
     def fit_held_out(self, report: Report) -> None:
-        fit_network = partial(
-            self.fit, partial(self._batches, "train"), epochs=self.settings.epochs, report=report
-        )
         known, held_out = like_stream.validation_users(self.data, VALIDATION_USERS)
         if not held_out.nnz:
-            fit_network()
+            self._fit("train", self.settings.epochs, report)
             return
-        # The network stops when it no longer adds to the other blocks. Lists that stay the same
-        # make that cheap to measure, and keep the epochs comparable.
-        shortlists = Shortlists(self._with_latent(weight=0), known, held_out)
+        # The network is judged by what it adds to the other blocks. Lists that stay the same
+        # make that cheap to measure, and keep the measurements comparable.
+        shortlists = Shortlists(self.blend.without_latent(), known, held_out)
 
         def validation_loss() -> float:
             shortlists.rescore_latent(self.scorer())
             return shortlists.fit()[1]
 
-        fit_network(stopping=EarlyStopping(validation_loss, patience=3))
+        def trial(temperature: float) -> tuple[float, Trainee]:
+            self.trainee = self._untrained(temperature)
+            self._fit("train", TRIAL_EPOCHS, report=lambda _: None)
+            return validation_loss(), self.trainee
+
+        if self.settings.temperature is None:
+            _, self.trainee = min(map(trial, TEMPERATURES), key=itemgetter(0))
+        stopping = EarlyStopping(validation_loss, patience=PATIENCE, cut=CUT)
+        self._fit("train", self.settings.epochs, report, stopping)
         self.blend, _ = Shortlists(self.scorer(), known, held_out).fit()
 
     def fit_all(self, report: Report) -> None:
         weights, scale = self.blend.weights, self.blend.activity_scale
-        del self.blend  # two sets of co-likes at once would double the peak memory
+        del self.blend  # two at once would double the peak memory
         self.blend = replace(self._assemble("final"), weights=weights, activity_scale=scale)
-        self.fit(partial(self._batches, "final"), epochs=self.settings.final_epochs, report=report)
+        self.trainee.optimiser.learning_rate = self.settings.learning_rate * FINAL
+        self._fit("final", self.settings.final_epochs, report)
 
     def scorer(self) -> Blend:
-        self.blend.vectors[:, : self.settings.factors] = self.model.item_table.detach()
+        self.blend.vectors[:, : self.settings.factors] = self.trainee.model.item_table.detach()
         return self.blend
 
     def user_vectors(self, users: Array) -> Array:
@@ -70,12 +84,21 @@ class DefaultRecipe:
 
     def learned(self) -> dict[str, float]:
         names = (f"weight_{name}" for name in block_names(self.data.contexts))
-        return dict(zip(names, self.blend.weights[0].tolist(), strict=True))
+        weights = dict(zip(names, self.blend.weights[0].tolist(), strict=True))
+        return {"temperature": self.trainee.loss.temperature, **weights}
 
-    def _with_latent(self, weight: float) -> Blend:
-        weights = self.blend.weights.clone()
-        weights[0, 0] = weight
-        return replace(self.blend, weights=weights)
+    def _untrained(self, temperature: float) -> Trainee:
+        torch.manual_seed(self.seed)
+        model = PooledNetwork(self.data.items, self.settings.factors).to(self.device)
+        optimiser = SphereAdagrad(model, self.settings.learning_rate)
+        return Trainee(model, SoftmaxLoss(temperature), optimiser)
+
+    def _fit(
+        self, stage: Stage, epochs: int, report: Report, stopping: EarlyStopping | None = None
+    ) -> None:
+        model, loss, optimiser = self.trainee.model, self.trainee.loss, self.trainee.optimiser
+        batches = partial(self._batches, stage)
+        fit(model, loss, optimiser, batches, epochs=epochs, report=report, stopping=stopping)
 
     def _assemble(self, stage: Stage) -> Blend:
         """Popularity and co-likes come from this stage's likes only."""
@@ -84,7 +107,7 @@ class DefaultRecipe:
         neighbours = max(1, min(self.settings.neighbours, int(affordable), self.data.items))
         buckets = partial(like_stream.capped_buckets, self.data, stage)
         nearest = nearest_items(buckets, like_counts, neighbours)
-        latent = self.model.item_table.detach()
+        latent = self.trainee.model.item_table.detach()
         self.pooling = pooling_weights(like_counts)
         return Blend.assemble(latent, self.data.contexts, like_counts, nearest)
 

@@ -1,5 +1,6 @@
 """The paper's recipe (§4.2 to §4.4)."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
@@ -10,12 +11,13 @@ import torch
 from npr_spark.core.arrays import Array
 from npr_spark.core.models.cnpr import CNPR, PairLoss, Pairs
 from npr_spark.core.ranking.scorer import Scorer
-from npr_spark.core.recipes.presets import PAPER_L2, PaperSettings
+from npr_spark.core.recipes.presets import PaperSettings
 from npr_spark.core.training.data import TrainingData
 from npr_spark.core.training.optimisers import RowAdam
 from npr_spark.core.training.splits import Stage
 from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 
+L2 = 1e-4  # far above the paper's λ, which act on every row at every step
 CHUNKS_MIXED = 16  # a chunk holds one bucket's users, and a batch should hold many buckets'
 
 
@@ -30,7 +32,7 @@ class PaperRecipe:
         self.model = CNPR(data.users, data.items, settings.factors, contexts, settings.dropout)
         self.model.to(device)
         self.optimiser = RowAdam(self.model, settings.learning_rate)
-        self.loss = PairLoss(self.model, self._rescaled_l2())
+        self.loss = PairLoss(self.model, defaultdict(lambda: L2, settings.l2))
         self.fit = partial(fit, self.model, self.loss, self.optimiser)
 
     def fit_held_out(self, report: Report) -> None:
@@ -53,19 +55,6 @@ class PaperRecipe:
 
     def learned(self) -> dict[str, float]:
         return {}
-
-    def _rescaled_l2(self) -> dict[str, float]:
-        """The paper decays every row at every step. We decay a row when a batch touches it, so
-        λ is divided by the chance of that."""
-
-        def touched(rows: int) -> float:
-            return 1 - (1 - 1 / rows) ** self.settings.batch_size
-
-        l2 = dict.fromkeys(self.data.contexts, 1e-6) | PAPER_L2 | dict(self.settings.l2)
-        return {
-            name: value / touched(self.data.items if name == "item" else self.data.users)
-            for name, value in l2.items()
-        }
 
     def _batches(self, stage: Stage, rng: np.random.Generator) -> Iterator[Pairs]:
         chunks = self.data.tuples(stage, rng)

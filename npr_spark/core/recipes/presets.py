@@ -3,17 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-PAPER_L2 = {"latent": 1e-7, "item": 1e-7, "visual": 1e-6, "geo": 1e-6, "topic": 1e-5}
-
 
 @dataclass(frozen=True)
 class DefaultSettings:
     factors: int = 128
-    epochs: int = 30
+    epochs: int = 40
     final_epochs: int = 3
     batch_size: int = 512
     learning_rate: float = 0.7
-    temperature: float = 0.15
+    temperature: float | None = None
     shared_negatives: int = 2048
     neighbours: int = 300
     colike_memory_mb: float = 1024
@@ -30,7 +28,6 @@ class PaperSettings:
     learning_rate: float = 1e-3
     dropout: float = 0.45
     l2: Mapping[str, float] = field(default_factory=dict)
-    """λ by block, where it differs from `PAPER_L2`."""
 
 
 PRESETS: dict[str, type[DefaultSettings | PaperSettings]] = {

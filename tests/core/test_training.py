@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from torch import nn
+from torch.nn import functional as F
+
+from npr_spark.core.training.optimisers import RowAdam
+from npr_spark.core.training.trainer import EarlyStopping, fit
+from npr_spark.core.training.tuple_draws import draw_tuples
+from npr_spark.errors import DataError
+
+
+def test_row_adam_is_adam_on_the_touched_rows(rng, device):
+    ours = nn.Embedding(4, 3, sparse=True).to(device)
+    start = ours.weight.detach().clone()
+    theirs = start[[0, 2]].clone().requires_grad_()
+    row_adam, adam = RowAdam(ours, 0.1), torch.optim.Adam([theirs], 0.1)
+    for _ in range(5):
+        ours(torch.tensor([0, 2], device=device)).sin().sum().backward()
+        row_adam.step()
+        theirs.sin().sum().backward()
+        adam.step()
+        adam.zero_grad()
+    torch.testing.assert_close(ours.weight[[0, 2]], theirs)
+    assert ours.weight[[1, 3]].equal(start[[1, 3]])
+
+
+def test_the_schedule_cuts_the_rate_stops_early_and_keeps_the_best_epoch():
+    model = nn.Linear(1, 1)
+    losses, biases, reports = iter([3, 4, 2, 2, 5, 5, 0]), [], []
+
+    def validation_loss():
+        biases.append(model.bias.item())
+        return next(losses)
+
+    fit(
+        model,
+        lambda model, batch: model(batch).sum(),
+        RowAdam(model, 1.0),
+        lambda: [torch.ones(1)],
+        epochs=20,
+        report=reports.append,
+        stopping=EarlyStopping(validation_loss, patience=3, cut=0.2),
+    )
+    assert [r["learning_rate"] for r in reports] == pytest.approx([1, 1, 0.2, 0.2, 0.04, 0.008])
+    assert model.bias.item() == biases[2] != biases[-1]
+
+
+def test_divergence_is_an_error():
+    model = nn.Linear(1, 1)
+    with pytest.raises(DataError, match="diverged"):
+        fit(
+            model,
+            lambda model, batch: F.softplus(model(batch)).sum(),
+            RowAdam(model, 1.0),
+            lambda: [torch.tensor([torch.nan])],
+            epochs=1,
+            report=print,
+        )
+
+
+def test_draws_are_uniform_over_users_and_over_what_they_do_not_like(rng):
+    liked = np.array([[1, 0, 0, 0, 0], [0, 1, 1, 0, 1], [1, 1, 1, 1, 1], [0, 0, 0, 0, 0]])
+    likes = sparse.csr_array(liked)
+    rows, items, negatives = draw_tuples(likes, likes, 5000, 10, rng)
+    assert len(rows) == 2 * 5000 * 10  # the last two users have no pair to give
+    assert (items.reshape(-1, 10) == items[::10, None]).all()
+    for drawn, allowed in [(items, liked[:2]), (negatives, 1 - liked[:2])]:
+        shares = np.bincount(rows * 5 + drawn, minlength=10).reshape(2, 5) / len(rows)
+        assert ((shares > 0) == allowed).all()
+        assert shares == pytest.approx(allowed / allowed.sum(axis=1, keepdims=True) / 2, abs=0.02)

@@ -1,0 +1,27 @@
+"""Imports point one way, and the light parts stay light."""
+
+import subprocess
+import sys
+
+import pytest
+
+CORE = """
+import importlib, pkgutil, npr_spark.core as core
+for module in pkgutil.walk_packages(core.__path__, "npr_spark.core."):
+    importlib.import_module(module.name)
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "unwanted"),
+    [
+        (CORE, {"pyspark", "delta", "mlflow", "petastorm"}),
+        ("import npr_spark.cli.runner", {"pyspark", "torch", "mlflow", "numpy"}),
+    ],
+    ids=["core", "command line"],
+)
+def test_a_layer_does_not_import_what_it_can_do_without(code, unwanted):
+    listing = subprocess.check_output(
+        [sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"]
+    )
+    assert not unwanted & set(listing.decode().split())
