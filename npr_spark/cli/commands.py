@@ -1,7 +1,6 @@
 """`npr-spark JOB --config FILE [key=value ...]`."""
 
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -10,12 +9,14 @@ import typer
 from npr_spark.errors import ConfigError, NprSparkError
 
 JOBS = {
+    "run": "Run every job that the sources allow, in order.",
     "ingest": "Read the sources into Delta tables.",
     "features": "Fit and apply the geo, topic and visual contexts.",
     "sample": "Hold likes out, and draw the training tuples.",
     "train": "Train a model, and register it as the champion.",
-    "evaluate": "Score the champion on held-out likes.",
     "recommend": "Write every user's top images.",
+    "products": "Write every user's top products, from their own photos.",
+    "evaluate": "Score the champion on held-out likes, and the product lists on judgements.",
 }
 
 app = typer.Typer(
@@ -30,17 +31,16 @@ Overrides = Annotated[
 ]
 
 
-def _add_command(name: str, summary: str, jobs: Sequence[str]) -> None:
+def _add_command(name: str, summary: str) -> None:
     @app.command(name, help=summary)
     def command(config: ConfigFile, overrides: Overrides = None) -> None:
         from npr_spark.cli.runner import run_jobs
 
-        run_jobs(jobs, config, overrides or [])
+        run_jobs(name, config, overrides or [])
 
 
-_add_command("run", "Run every job that the sources allow, in order.", list(JOBS))
 for job, summary in JOBS.items():
-    _add_command(job, summary, [job])
+    _add_command(job, summary)
 
 
 @app.command()
@@ -52,7 +52,7 @@ def demo(
     from npr_spark.cli.demo import show_samples, write_demo
     from npr_spark.cli.runner import run_jobs
 
-    show_samples(run_jobs(list(JOBS), write_demo(folder), overrides or []))
+    show_samples(run_jobs("run", write_demo(folder), overrides or []))
 
 
 def main(job: str | None = None) -> None:

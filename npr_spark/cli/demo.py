@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING
 import pyarrow.parquet as pq
 
 from npr_spark.cli import display
-from npr_spark.core.synthetic import synthetic_likes
+from npr_spark.core.synthetic import synthetic_likes, synthetic_shop
 
 if TYPE_CHECKING:
+    from pyspark.sql import DataFrame
+
     from npr_spark.jobs.workspace import Workspace
 
 CONFIG = """\
@@ -17,8 +19,13 @@ warehouse: synthetic-warehouse
 sources:
   likes: synthetic-likes.parquet
   items: synthetic-items.parquet
+  photos: synthetic-photos.parquet
+  products: synthetic-products.parquet
 sample:
   test: 0.2  # the data set is small, and metrics need enough likes
+products:
+  k: 4
+  text_model: null  # nothing to download
 """
 SHOWN_USERS = [f"synthetic-user-{user:04}" for user in range(3)]
 
@@ -27,25 +34,23 @@ def write_demo(folder: Path) -> Path:
     """Returns the config file."""
     display.heading(f"writing synthetic data to {folder}")
     folder.mkdir(parents=True, exist_ok=True)
-    likes, items = synthetic_likes()
-    pq.write_table(likes, folder / "synthetic-likes.parquet")
-    pq.write_table(items, folder / "synthetic-items.parquet")
+    tables = (*synthetic_likes(), *synthetic_shop())
+    for name, table in zip(("likes", "items", "photos", "products"), tables, strict=True):
+        pq.write_table(table, folder / f"synthetic-{name}.parquet")
     config = folder / "synthetic.yaml"
     config.write_text(CONFIG)
     return config
 
 
 def show_samples(workspace: "Workspace") -> None:
-    lists = workspace.warehouse.read("image_recommendations").rows
-    top = lists.where(lists.user_id.isin(SHOWN_USERS) & (lists["rank"] <= 3))
-    rows = top.join(workspace.warehouse.read("items").rows, "item_id")
-    display.table(
-        "Top images (synthetic data)",
-        ["user", "rank", "item", "tags"],
-        (
-            [user, rank, item, " ".join(tags[:3])]
-            for user, rank, item, tags in sorted(
-                rows.select("user_id", "rank", "item_id", "tags").collect()
-            )
-        ),
-    )
+    def top(table: str) -> "DataFrame":
+        lists = workspace.warehouse.read(table).rows
+        return lists.where(lists.user_id.isin(SHOWN_USERS) & (lists["rank"] <= 3))
+
+    def show(title: str, rows: "DataFrame", *columns: str) -> None:
+        found = rows.select("user_id", "rank", *columns)
+        display.table(f"{title} (synthetic data)", found.columns, sorted(found.collect()))
+
+    items = workspace.warehouse.read("items").rows
+    show("Top images", top("image_recommendations").join(items, "item_id"), "item_id", "tags")
+    show("Top products", top("product_recommendations"), "product_id", "topic", "evidence")

@@ -28,12 +28,23 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
         *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1)
     )
     for row in rows:
-        shown.add_row(*(f"{cell:.4f}" if isinstance(cell, float) else str(cell) for cell in row))
+        shown.add_row(*(map(_cell, row)))
     console.print(shown)
 
 
-def metrics(by_ranker: Mapping[tuple[str, int], Mapping[str, float]]) -> None:
+def _cell(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(value[:3])
+    return f"{value:.4f}" if isinstance(value, float) else str(value)
+
+
+def image_metrics(by_ranker: Mapping[tuple[str, int], Mapping[str, float]]) -> None:
     if by_ranker:
         names = next(iter(by_ranker.values()))
         rows = ([*key, *values.values()] for key, values in by_ranker.items())
         table("On held-out likes", ["ranker", "k", *names], rows)
+
+
+def product_metrics(by_rank: Sequence[Mapping[str, object]]) -> None:
+    if by_rank:
+        table("On judged products", list(by_rank[0]), (list(row.values()) for row in by_rank))

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 from npr_spark.cli import display
 from npr_spark.config import load_config
-from npr_spark.config.checks import check_sources
+from npr_spark.config.checks import check_jobs
+from npr_spark.config.sources import Sources
 
 if TYPE_CHECKING:
     from npr_spark.jobs.workspace import Workspace
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    "HF_HUB_VERBOSITY": "error",
+    "TRANSFORMERS_VERBOSITY": "error",
     # Threads that spin while they wait make training many times slower on a busy machine.
     "GOMP_SPINCOUNT": "10000",
 }
@@ -25,12 +30,11 @@ ENVIRONMENT = {
 log = logging.getLogger(__name__)
 
 
-def run_jobs(jobs: Sequence[str], config_file: Path, overrides: Sequence[str]) -> "Workspace":
+def run_jobs(command: str, config_file: Path, overrides: Sequence[str]) -> "Workspace":
+    """`command` is a job, or `run` for all that the sources allow."""
     config = load_config(config_file, overrides)
-    if "ingest" in jobs:
-        check_sources(config)
-    if not {"ingest", "features", "sample"}.issuperset(jobs):
-        config.tracking_uri()
+    jobs = _allowed(config.sources) if command == "run" else [command]
+    check_jobs(config, jobs)
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
 
@@ -44,6 +48,16 @@ def run_jobs(jobs: Sequence[str], config_file: Path, overrides: Sequence[str]) -
         started = time.perf_counter()
         result = getattr(import_module(f"npr_spark.jobs.{job}"), job)(workspace)
         if job == "evaluate":
-            display.metrics(result)
+            display.image_metrics(result.images)
+            display.product_metrics(result.products)
         log.info("%s took %.1f s", job, time.perf_counter() - started)
     return workspace
+
+
+def _allowed(sources: Sources) -> list[str]:
+    return [
+        "ingest",
+        *(["features", "sample", "train", "recommend"] if sources.likes else []),
+        *(["products"] if sources.photos else []),
+        *(["evaluate"] if sources.likes or sources.judgements else []),
+    ]

@@ -15,8 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from npr_spark.config.section import Location, Section, is_url
+from npr_spark.config.section import Location, ModelName, Section, is_url
 from npr_spark.config.sources import Sources
+from npr_spark.core.products.settings import EnrichmentSettings, ProductSettings
 from npr_spark.core.recipes.presets import PRESETS, DefaultSettings, PaperSettings
 from npr_spark.errors import ConfigError
 
@@ -25,16 +26,16 @@ ListLength = Annotated[int, Field(ge=1, le=10_000)]
 
 
 class Ingest(Section):
-    min_item_likes: int = Field(0, ge=0)
+    min_item_likes: int = Field(default=0, ge=0)
     """Drop items with fewer likes. The paper keeps those with more than 30."""
-    min_user_likes: int = Field(0, ge=0)
+    min_user_likes: int = Field(default=0, ge=0)
     """Then drop users with fewer likes. The paper keeps those with more than 10."""
 
 
 class Geo(Section):
-    bandwidth_km: float | None = Field(None, ge=0.01)
+    bandwidth_km: float | None = Field(default=None, ge=0.01)
     """The mean-shift bandwidth. By default, chosen from the data. The paper uses 100."""
-    max_regions: int = Field(256, ge=1, le=4096)
+    max_regions: int = Field(default=256, ge=1, le=4096)
     """Only the densest regions are kept. An item belongs to the nearest of them."""
 
 
@@ -52,7 +53,13 @@ class Visual(Section):
     """PCA components."""
 
 
+class Images(Section):
+    network: ModelName = "facebook/dinov2-small"
+    """The Transformers vision model that reads `image` files: a hub id, or a folder."""
+
+
 class Features(Section):
+    images: Images = Images()
     geo: Geo = Geo()
     topic: Topic = Topic()
     visual: Visual = Visual()
@@ -66,9 +73,9 @@ class Sample(Section):
     """The share of likes that steers training. The paper uses 0.15."""
     test: Share = 0.05
     """The share of likes that `evaluate` scores. The paper uses 0.5."""
-    draws_per_like: float = Field(5, gt=0, le=50)
+    draws_per_like: float = Field(default=5, gt=0, le=50)
     """Paper recipe: how many (user, liked item) pairs are drawn, as a multiple of the likes."""
-    negatives: int = Field(10, ge=1, le=100)
+    negatives: int = Field(default=10, ge=1, le=100)
     """Paper recipe: the negatives for each pair."""
 
     @model_validator(mode="after")
@@ -85,7 +92,7 @@ class Train(Section):
     """`paper` is C-NPR as published. `sample` draws the tuples for this recipe."""
     reader: Literal["auto", "petastorm", "arrow"] = "auto"
     """`auto` is Petastorm where it is installed."""
-    device: str = Field("auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
+    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto` is CUDA where there is one."""
     contexts: list[ContextName] | None = None
     """The contexts to use. By default, all that the items have."""
@@ -100,7 +107,7 @@ class Train(Section):
     learning_rate: PositiveFloat | None = None
     """For Adagrad in the default recipe, for Adam in the paper's."""
     temperature: PositiveFloat | None = None
-    """Of the softmax."""
+    """Of the softmax. By default, chosen on the validation likes."""
     shared_negatives: PositiveInt | None = None
     """Random items that a batch's likes are ranked against."""
     neighbours: PositiveInt | None = None
@@ -110,7 +117,7 @@ class Train(Section):
     dropout: Share | None = None
     """On the embeddings."""
     l2: dict[Literal["latent", "item", ContextName], NonNegativeFloat] | None = None
-    """λ by block: `latent` and `item` (1e-7), `geo` and `visual` (1e-6), `topic` (1e-5)."""
+    """λ by block: `latent`, `item`, `geo`, `topic` and `visual`, each 1e-4 unless given."""
 
     def settings(self) -> DefaultSettings | PaperSettings:
         return PRESETS[self.recipe](**self._overrides())
@@ -129,7 +136,7 @@ class Train(Section):
 
 
 class Evaluate(Section):
-    k: list[ListLength] = Field([5, 10, 20], min_length=1)
+    k: list[ListLength] = Field(default=[5, 10, 20], min_length=1)
     """The list lengths to report."""
     max_users: PositiveInt = 10_000
     """With more users than this, about this many are sampled."""
@@ -138,8 +145,26 @@ class Evaluate(Section):
 class Recommend(Section):
     k: ListLength = 20
     """The length of each user's list."""
-    memory_mb: float = Field(128, ge=1)
+    memory_mb: float = Field(default=128, ge=1)
     """The budget for one task's block of scores."""
+
+
+class Products(ProductSettings, Section):
+    k: ListLength | None = None  # type: ignore[assignment]
+    """The length of each user's list. By default, `recommend.k`."""
+    photos: Literal["page", "all"] = "page"
+    """A user's latest page of photos, or all of them (§4.6)."""
+    text_model: ModelName | None = "sentence-transformers/all-MiniLM-L6-v2"
+    """The default method's sentence encoder: a hub id, a folder, or `null` for none."""
+    enrichment: EnrichmentSettings | None = EnrichmentSettings()
+    """How photos borrow the tags of similar photos. `null` turns that off."""
+
+    def settings(self, default_k: int) -> ProductSettings:
+        chosen = self.model_dump(include=set(ProductSettings.model_fields))
+        return ProductSettings.model_validate(chosen | {"k": self.k or default_k})
+
+    def needed_text_model(self) -> str | None:
+        return self.text_model if self.method == "default" else None
 
 
 class Registry(Section):
@@ -149,12 +174,14 @@ class Registry(Section):
     """The experiment that holds the runs."""
     image_model: str = "npr-spark-images"
     """The registered name of the image model."""
+    product_model: str = "npr-spark-products"
+    """The registered name of the product model."""
 
 
 class Config(Section):
     warehouse: Location
     """A folder or a URL, with one Delta table in each subfolder."""
-    seed: int = Field(0, ge=0, lt=2**31)
+    seed: int = Field(default=0, ge=0, lt=2**31)
     """Decides the split, the tuples and the model's start."""
     spark: dict[str, str | bool | int | float] = {}
     """Spark properties for a session that npr-spark starts, as in `{spark.driver.memory: 8g}`."""
@@ -165,6 +192,7 @@ class Config(Section):
     train: Train = Train()
     evaluate: Evaluate = Evaluate()
     recommend: Recommend = Recommend()
+    products: Products = Products()
     mlflow: Registry = Registry()
 
     @field_validator("warehouse")

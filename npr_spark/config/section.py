@@ -25,9 +25,20 @@ def _resolved(location: str, info: ValidationInfo) -> str:
         location = url2pathname(urlparse(location).path)
     if is_url(location):
         return location.rstrip("/")
+    return str(_beside_config(location, info))
+
+
+def _hub_id_or_folder(name: str, info: ValidationInfo) -> str:
+    folder = _beside_config(name, info)
+    return str(folder) if folder.is_dir() else name
+
+
+def _beside_config(path: str, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
-    return str((folder / Path(location).expanduser()).resolve())
+    return (folder / Path(path).expanduser()).resolve()
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(_resolved)]
 """A URL, or a path that is relative to the config file."""
+
+ModelName = Annotated[str, Field(min_length=1), AfterValidator(_hub_id_or_folder)]

@@ -2,14 +2,14 @@
 
 import glob
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 from pydantic import model_validator
 
 from npr_spark.config.section import Location, Section, is_url
 
-Format = Literal["parquet", "csv", "tsv", "json", "delta"]
-SUFFIXES: dict[str, Format] = {
+TableFormat = Literal["parquet", "csv", "tsv", "json", "delta"]
+SUFFIXES = {
     ".parquet": "parquet",
     ".pq": "parquet",
     ".csv": "csv",
@@ -23,11 +23,13 @@ SUFFIXES: dict[str, Format] = {
 class Source(Section):
     """A path alone is short for `{path: ...}`."""
 
+    suffixes: ClassVar[dict[str, str]] = SUFFIXES
+
     path: Location | None = None
     """A file, a folder, a glob or a URL."""
     table: str | None = None
     """A catalog table, in place of a path."""
-    format: Format | None = None
+    format: TableFormat | None = None
     """By default, from the files' suffix. `json` is JSON Lines."""
     columns: dict[str, str] = {}
     """Your names for our columns, as in `{user_id: userId}`."""
@@ -58,7 +60,7 @@ class Source(Section):
             return [Path(self.path)]
         return sorted(map(Path, glob.glob(self.path)))  # noqa: PTH207 (the pattern is absolute)
 
-    def known_format(self) -> Format | None:
+    def known_format(self) -> str | None:
         """The format as given, or as the names of the files show it."""
         if self.format:
             return self.format
@@ -69,17 +71,46 @@ class Source(Section):
             path.name.lower() for path in (first.rglob("[!._]*") if first.is_dir() else [first])
         )
         suffixes = (Path(name.removesuffix(".gz")).suffix for name in names)
-        return next((SUFFIXES[suffix] for suffix in suffixes if suffix in SUFFIXES), None)
+        return next((self.suffixes[suffix] for suffix in suffixes if suffix in self.suffixes), None)
+
+
+class Taxonomy(Source):
+    suffixes = SUFFIXES | {".txt": "text", ".u8": "odp", ".rdf": "odp"}
+
+    format: TableFormat | Literal["text", "odp"] | None = None  # type: ignore[assignment]
+    """Also `text`, for Shopify's and Google's files, and `odp`, for an Open Directory dump."""
+    subtree: str = "Shopping"
+    """The part of an ODP dump to keep."""
 
 
 class Sources(Section):
     likes: Source | None = None
     """`user_id`, `item_id` and, optionally, `timestamp`."""
     items: Source | None = None
-    """`item_id` and any of `latitude`, `longitude`, `tags`, `title`, `description`, `visual`,
-    `owner_id`, `category` and `created_at`."""
+    """`item_id` and any of `latitude`, `longitude`, `tags`, `title`, `description`, `visual`
+    or `image`, `owner_id`, `category` and `created_at`."""
     users: Source | None = None
     """`user_id`. Users who have no likes get the most popular items."""
+    photos: Source | None = None
+    """`photo_id`, `user_id` and any of `page_id`, `timestamp`, `tags`, `title`, `comments`, and
+    `visual` or `image`."""
+    products: Source | None = None
+    """`title` and any of `product_id`, `category`, `brand`, `description` and `priority`."""
+    taxonomy: Taxonomy | None = None
+    """`path` and, optionally, `description`. By default, the products' own categories."""
+    brands: Source | None = None
+    """`category`, `brand` and, optionally, `description`."""
+    judgements: Source | None = None
+    """`user_id`, `product_id` and `judgement` (`perfect`, `relevant` or `irrelevant`), for
+    `evaluate`."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        needs = {"items": "likes", "users": "likes", "photos": "products", "products": "photos"}
+        for name, needed in (needs | {"taxonomy": "products", "brands": "products"}).items():
+            if getattr(self, name) and not getattr(self, needed):
+                raise ValueError(f"{name} is of no use without {needed}")
+        return self
 
     def given(self) -> dict[str, Source]:
         return {name: source for name, source in self if source}

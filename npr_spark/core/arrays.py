@@ -1,6 +1,6 @@
 """Conversions between Arrow columns and the arrays that the models work on."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 Array = np.ndarray[Any, Any]
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def to_matrix(column: Column, width: int) -> tuple[Array, Array]:

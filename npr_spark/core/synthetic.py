@@ -5,23 +5,24 @@ import pyarrow as pa
 
 from npr_spark.core.arrays import Array, from_matrix
 
-# Subjects of photos, each with its tags.
+# Hobbies, each with its tags. The last two are things that the shop sells.
 TOPICS = [
-    "hiking trail mountain backpack summit tent",
-    "cycling bicycle helmet race pedal saddle",
+    "hiking trail mountain summit backpack tent",
+    "cycling bicycle race pedal helmet saddle",
     "guitar concert stage band amplifier drums",
-    "surfing wave beach surfboard wetsuit ocean",
-    "knitting yarn wool needles scarf crochet",
-    "coffee espresso cafe mug latte grinder",
-    "fishing lake rod trout boat reel",
-    "skiing snow slope goggles winter skis",
-    "gardening seeds greenhouse soil shovel harvest",
-    "astronomy telescope stars moon nebula night",
-    "chess board tournament pawn knight clock",
-    "baking bread oven flour dough cake",
+    "surfing wave beach ocean surfboard wetsuit",
+    "knitting wool scarf crochet yarn needles",
+    "coffee espresso cafe latte mug grinder",
+    "fishing lake trout boat rod reel",
+    "skiing snow slope winter goggles skis",
+    "gardening greenhouse soil harvest seeds shovel",
+    "astronomy stars moon nebula telescope binoculars",
+    "chess tournament pawn knight board clock",
+    "baking bread dough cake oven flour",
 ]
 COMMON_TAGS = ["photo", "weekend", "explore", "travel", "canon", "friends", "outdoors", "2014"]
 PLACES, LOOKS, CIRCLES = 40, 12, 6
+PHOTOS_A_USER = 12
 
 
 def synthetic_likes(
@@ -49,22 +50,51 @@ def synthetic_likes(
     position = rng.uniform((28, -122), (48, -72), (PLACES, 2))[place]
     position += rng.normal(0, 0.1, position.shape)
     item_ids = pa.array([f"synthetic-photo-{item:04}" for item in range(items)])
-    user_ids = pa.array([f"synthetic-user-{user:04}" for user in range(users)])
     like_columns = {
-        "user_id": user_ids.take(np.repeat(np.arange(users), list(map(len, liked)))),
+        "user_id": _user_ids(users).take(np.repeat(np.arange(users), list(map(len, liked)))),
         "item_id": item_ids.take(np.concatenate(liked)),
     }
     item_columns = {
         "item_id": item_ids,
         "latitude": position[:, 0],
         "longitude": position[:, 1],
-        "tags": [synthetic_tags(subject, rng) for subject in topic],
+        "tags": [_tags(subject, rng) for subject in topic],
         "visual": from_matrix(_visual(look, visual, rng)),
     }
     return pa.table(like_columns), pa.table(item_columns)
 
 
-def synthetic_tags(topic: int, rng: np.random.Generator) -> list[str]:
+def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]:
+    """Photos and products. Half of a user's photos show their hobby, and the rest anything."""
+    rng = np.random.default_rng(seed)
+    owner = np.arange(users).repeat(PHOTOS_A_USER)
+    hobby, stray = (
+        rng.integers(len(TOPICS), size=users)[owner],
+        rng.integers(len(TOPICS), size=len(owner)),
+    )
+    photos = {
+        "photo_id": np.arange(len(owner)),
+        "user_id": _user_ids(users).take(owner),
+        "tags": [_tags(t, rng) for t in np.where(rng.random(len(owner)) < 0.5, hobby, stray)],
+    }
+    products = [
+        {
+            "product_id": f"synthetic-{hobby}-{thing}-{grade}".lower(),
+            "title": f"{grade} {thing}",
+            "category": f"{hobby.title()} > {thing.title()}",
+        }
+        for hobby, *things in map(str.split, TOPICS)
+        for thing in things[-2:]
+        for grade in ("Basic", "Deluxe", "Travel")
+    ]
+    return pa.table(photos), pa.Table.from_pylist(products)
+
+
+def _user_ids(users: int) -> pa.Array:
+    return pa.array([f"synthetic-user-{user:04}" for user in range(users)])
+
+
+def _tags(topic: int, rng: np.random.Generator) -> list[str]:
     own = rng.choice(TOPICS[topic].split(), 3, replace=False)
     return [*own.tolist(), *rng.choice(COMMON_TAGS, 2, replace=False).tolist()]
 

@@ -1,13 +1,22 @@
-"""The champion's held-out checkpoint against the test likes, beside the most popular items."""
+"""Image lists against held-out likes, and product lists against judgements."""
 
 import logging
 import math
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
+from npr_spark.config.sources import Source
+from npr_spark.core.products.precision import precision_by_rank
 from npr_spark.core.ranking.metrics import PER_USER, f1
-from npr_spark.core.versions.manifest import HELD_OUT
+from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.versions.manifest import HELD_OUT, ITEM_SIDE
+from npr_spark.errors import ConfigError, DataError
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.model_files import item_side
+from npr_spark.storage.model_files import loaded
+from npr_spark.storage.sources import read_source
+from npr_spark.transforms import layouts
+from npr_spark.transforms.catalog import with_same_id_type
 from npr_spark.transforms.image_lists import list_metrics, shard_rows
 
 Metrics = dict[tuple[str, int], dict[str, float]]
@@ -15,8 +24,49 @@ Metrics = dict[tuple[str, int], dict[str, float]]
 log = logging.getLogger(__name__)
 
 
-def evaluate(workspace: Workspace) -> Metrics:
-    """Returns the metrics by ranker (`model` or `popular`) and k, and logs them to its run."""
+@dataclass(frozen=True)
+class Evaluation:
+    images: Metrics
+    """By ranker (`model` or `popular`) and k."""
+    products: list[dict[str, Any]]
+    """`rank`, `judged`, `ap` and `wap`, for each rank."""
+
+
+def evaluate(workspace: Workspace) -> Evaluation:
+    """The metrics are also logged to the run that made each model."""
+    sources = workspace.config.sources
+    products_only = not sources.likes and (sources.photos or sources.judgements)
+    if products_only and not sources.judgements:
+        raise ConfigError(
+            "product lists are evaluated against sources.judgements, which is not set"
+        )
+    return Evaluation(
+        images={} if products_only else _image_metrics(workspace),
+        products=_product_metrics(workspace, sources.judgements) if sources.judgements else [],
+    )
+
+
+def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any]]:
+    table = workspace.warehouse.read("product_recommendations")
+    lists, judgements = table.rows, read_source(workspace.spark, source, layouts.JUDGEMENTS)
+    for column in layouts.JUDGEMENTS.key:
+        lists, judgements = with_same_id_type(lists, judgements, column)
+    judged = (
+        lists.join(judgements, list(layouts.JUDGEMENTS.key)).select("rank", "judgement").toArrow()
+    )
+    if not len(judged):
+        raise DataError(f"{source} judges no product that is in a user's list")
+    ranks, verdicts = judged.to_pydict().values()
+    by_rank = precision_by_rank(ranks, verdicts, max(ranks)).drop_null().to_pylist()
+    name = workspace.config.mlflow.product_model
+    workspace.registry.version(name, table.notes["model_version"]).run.log_metrics(
+        {f"judged/{m}_at_{row['rank']}": row[m] for row in by_rank for m in ("ap", "wap")}
+    )
+    return by_rank
+
+
+def _image_metrics(workspace: Workspace) -> Metrics:
+    """The champion's held-out checkpoint on the test likes, beside the most popular items."""
     config = workspace.config
     version = workspace.registry.champion(config.mlflow.image_model)
     files = version.run.files(HELD_OUT)
@@ -28,7 +78,7 @@ def evaluate(workspace: Workspace) -> Metrics:
     rows = list_metrics(
         shard_rows(numbers, files.shard, manifest, "validation", "test"),
         manifest.users * buckets // manifest.buckets,
-        partial(item_side, files),
+        partial(loaded, files, ITEM_SIDE, ItemSide.load),
         sorted(set(config.evaluate.k)),
         config.recommend.memory_mb,
     ).collect()

@@ -6,6 +6,7 @@ from uuid import uuid4
 import pyarrow as pa
 
 from npr_spark.core.contexts import CONTEXTS, contexts_of
+from npr_spark.jobs.image_files import with_image_features
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.transforms.item_features import fitting_sample, item_features
 
@@ -18,9 +19,10 @@ def features(workspace: Workspace) -> None:
     if not (names := contexts_of(items.rows.columns)):
         log.info("the items have no context")
         return
+    rows = with_image_features(workspace, items.rows)
     fitted, widths = {}, {}
     for name in names:
-        sample = fitting_sample(items.rows, CONTEXTS[name], config.seed).toArrow().sort_by("item")
+        sample = fitting_sample(rows, CONTEXTS[name], config.seed).toArrow().sort_by("item")
         if context := CONTEXTS[name].fit(sample, **dict(getattr(config.features, name))):
             fitted[name], widths[name] = context, context.transform(sample[:1])[0].shape[1]
             log.info("%s: %d dimensions, from %s items", name, widths[name], f"{len(sample):,}")
@@ -31,8 +33,9 @@ def features(workspace: Workspace) -> None:
         "lineage": {**items.notes["lineage"], "features": uuid4().hex},
         "settings": config.features.model_dump(include=set(fitted)),
         "widths": widths,
+        "image_network": config.features.images.network if "image" in items.rows.columns else None,
     }
     blobs = pa.array([context.to_bytes() for context in fitted.values()], pa.binary())
     transforms = pa.table({"context": pa.array(list(fitted), pa.string()), "transform": blobs})
     warehouse.write("context_transforms", workspace.spark.createDataFrame(transforms), notes)
-    warehouse.write("item_features", item_features(items.rows, fitted), notes)
+    warehouse.write("item_features", item_features(rows, fitted), notes)

@@ -1,20 +1,17 @@
 """The champion to the `image_recommendations` table."""
 
-import logging
 from functools import partial
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import to_arrow_schema
 
-from npr_spark.core.versions.manifest import Manifest
+from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.errors import DataError
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.model_files import item_side
+from npr_spark.storage.model_files import loaded
 from npr_spark.storage.warehouse import Warehouse
 from npr_spark.transforms.image_lists import image_lists, shard_rows, with_later_likes
-
-log = logging.getLogger(__name__)
 
 
 def recommend(workspace: Workspace) -> None:
@@ -24,12 +21,14 @@ def recommend(workspace: Workspace) -> None:
     manifest = files.manifest()
     buckets = workspace.spark.range(manifest.buckets, numPartitions=manifest.buckets)
     users = _audience(shard_rows(buckets, files.shard, manifest), manifest, workspace.warehouse)
-    lists = image_lists(users, partial(item_side, files), manifest, settings.k, settings.memory_mb)
-    stamped = lists.withColumns(
-        {"model_version": F.lit(version.number), "generated_at": F.current_timestamp()}
+    lists = image_lists(
+        users,
+        partial(loaded, files, ITEM_SIDE, ItemSide.load),
+        manifest,
+        settings.k,
+        settings.memory_mb,
     )
-    workspace.warehouse.write("image_recommendations", stamped, {"model_version": version.number})
-    log.info("wrote image_recommendations with version %d", version.number)
+    workspace.publish_lists("image_recommendations", lists, version.number)
 
 
 def _audience(trained: DataFrame, manifest: Manifest, warehouse: Warehouse) -> DataFrame:
@@ -41,7 +40,6 @@ def _audience(trained: DataFrame, manifest: Manifest, warehouse: Warehouse) -> D
         if types != [manifest.user_id_type, manifest.item_id_type]:
             raise DataError("ids have changed between numbers and text since training. Run train.")
         trained = with_later_likes(trained, likes.rows)
-    named = warehouse.find("users")
-    if named and named.notes["lineage"] == likes.notes["lineage"]:
+    if named := warehouse.ingested_with(likes, "users"):
         trained = trained.join(named.rows.select("user_id"), "user_id", "full")
     return trained

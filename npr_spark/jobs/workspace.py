@@ -1,15 +1,19 @@
 """What a job works with."""
 
+import logging
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from npr_spark.config import Config
 from npr_spark.storage.warehouse import Warehouse
 
 if TYPE_CHECKING:
     from npr_spark.storage.registry import Registry
+
+log = logging.getLogger(__name__)
 
 
 class Workspace:
@@ -21,7 +25,12 @@ class Workspace:
 
     @cached_property
     def registry(self) -> "Registry":
-        # MLflow and torch take seconds to import, and the first three jobs need neither.
+        # MLflow takes seconds to import, and the first three jobs do not need it.
         from npr_spark.storage.registry import Registry
 
         return Registry(self.config)
+
+    def publish_lists(self, table: str, lists: DataFrame, model_version: int) -> None:
+        stamps = {"model_version": F.lit(model_version), "generated_at": F.current_timestamp()}
+        self.warehouse.write(table, lists.withColumns(stamps), {"model_version": model_version})
+        log.info("wrote %s with model version %d", table, model_version)

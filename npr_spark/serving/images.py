@@ -1,4 +1,4 @@
-"""The registered model. MLflow calls `_load_pyfunc` with the model's folder."""
+"""The registered image model. MLflow calls `_load_pyfunc` with the model's folder."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -17,6 +17,7 @@ from npr_spark.core.versions import shards
 from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.errors import DataError
+from npr_spark.serving.columns import ID_TYPES, grouped
 
 OPEN_SHARDS = 64
 PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "safetensors", "scipy", "torch")
@@ -38,15 +39,9 @@ class ImageRecommender:
             raise DataError(f"k must be at least 1, not {k}")
         if users["user_id"].isna().any():
             raise DataError("a user_id is missing")
-        lists = self.items.recommend(self._rows(users["user_id"].tolist()), k).sort_by("row")
-        offsets = np.searchsorted(lists["row"], np.arange(len(users) + 1))
-
-        def grouped(column: str) -> list[list[Any]]:
-            return pa.ListArray.from_arrays(offsets, lists[column].combine_chunks()).to_pylist()
-
-        return pd.DataFrame(
-            {"item_ids": grouped("item_id"), "scores": grouped("score")}, index=users.index
-        )
+        lists = self.items.recommend(self._rows(users["user_id"].tolist()), k)
+        outputs = {"item_ids": "item_id", "scores": "score"}
+        return grouped(lists, "row", np.arange(len(users)), outputs).set_index(users.index)
 
     def _rows(self, ids: list[str | int]) -> pa.Table:
         """The users' shard rows in the order asked, with nulls for unknown users."""
@@ -62,10 +57,9 @@ class ImageRecommender:
 
 def signature(manifest: Manifest) -> ModelSignature:
     """Two output columns: `spark_udf` fails on a lone array of structs."""
-    types = {"int64": DataType.long, "string": DataType.string}
-    items = ColSpec(Array(types[manifest.item_id_type]), "item_ids")
+    items = ColSpec(Array(ID_TYPES[manifest.item_id_type]), "item_ids")
     return ModelSignature(
-        inputs=Schema([ColSpec(types[manifest.user_id_type], "user_id")]),
+        inputs=Schema([ColSpec(ID_TYPES[manifest.user_id_type], "user_id")]),
         outputs=Schema([items, ColSpec(Array(DataType.double), "scores")]),
         params=ParamSchema([ParamSpec("k", DataType.long, manifest.k)]),
     )

@@ -1,11 +1,12 @@
 """Reaching a stored model's files, from the driver or from an executor."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -13,8 +14,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from npr_spark.core.versions import manifest, shards
-from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.core.versions.manifest import Manifest
+
+Model = TypeVar("Model")
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class ModelFiles:
 
 
 @lru_cache(maxsize=1)
-def item_side(files: ModelFiles) -> ItemSide:
-    """Loaded once by each worker."""
-    with files.local(manifest.ITEM_SIDE) as folder:
-        return ItemSide.load(folder)
+def loaded(files: ModelFiles, name: str, load: Callable[[Path], Model]) -> Model:
+    """A part of a model, which each worker loads once."""
+    with files.local(name) as folder:
+        return load(folder)

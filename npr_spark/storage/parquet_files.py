@@ -4,15 +4,14 @@ import importlib.util
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyarrow import fs
 
 from npr_spark.core.training.data import Chunk
 from npr_spark.errors import SetupError
+from npr_spark.storage.files import located
 
 Reader = Callable[[Sequence[str]], Iterator[Chunk]]
 
@@ -27,7 +26,7 @@ def by_partition(files: Sequence[str], column: str) -> dict[str, list[str]]:
 
 def row_groups(files: Sequence[str], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
     for file in files:
-        filesystem, path = _located(file)
+        filesystem, path = located(file)
         with filesystem.open_input_file(path) as source:
             parquet = pq.ParquetFile(source)
             for group in range(parquet.num_row_groups):
@@ -61,12 +60,3 @@ def choose_reader(name: str) -> tuple[str, Reader]:
     if name == "arrow" or not installed:
         return "arrow", read_with_arrow
     return "petastorm", read_with_petastorm
-
-
-def _located(file: str) -> tuple[fs.FileSystem, str]:
-    scheme, _, rest = file.partition(":")
-    if scheme == "file":
-        return fs.LocalFileSystem(), "/" + rest.lstrip("/")
-    return fs.FileSystem.from_uri(
-        f"{'s3' if scheme == 's3a' else scheme}:{quote(rest, safe='/:@=')}"
-    )

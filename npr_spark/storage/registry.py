@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -53,6 +54,8 @@ class Run:
             yield data
             # A local version such as `+cu130` names a build that PyPI does not have.
             pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in packages]
+            # With an example, MLflow would load the whole model again just to try it.
+            warnings.filterwarnings("ignore", ".*An input example was not provided")
             mlflow.pyfunc.save_model(
                 str(model),
                 loader_module=loader,
@@ -110,6 +113,10 @@ class Registry:
         version = self.client.create_model_version(name, run.files(MODEL).uri, run.id).version
         self.client.set_registered_model_alias(name, CHAMPION, version)
         return Version(int(version), run)
+
+    def version(self, name: str, number: int) -> Version:
+        found = self.client.get_model_version(name, str(number))
+        return Version(number, Run(self.client, str(found.run_id)))
 
     def champion(self, name: str) -> Version:
         try:

@@ -1,7 +1,7 @@
 """Opening the user's files and tables, with Spark's own readers."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from py4j.protocol import Py4JJavaError
@@ -9,11 +9,16 @@ from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from npr_spark.config.sources import Source
+from npr_spark.config.sources import Source, Taxonomy
+from npr_spark.core.products.taxonomy_files import parse_odp, parse_taxonomy_text
+from npr_spark.core.products.trees import TopicTree
 from npr_spark.errors import ConfigError, DataError
+from npr_spark.storage.files import located
+from npr_spark.transforms.image_files import with_absolute_paths
+from npr_spark.transforms.parsing import Layout, checked, parse
 
 # Every CSV column is read as text, so that `007` and `NA` stay what they are.
-CSV = {
+CSV: dict[str, str | bool] = {
     "header": True,
     "enforceSchema": False,
     "multiLine": True,
@@ -32,13 +37,29 @@ READERS: dict[str, tuple[str, dict[str, str | bool]]] = {
 }
 
 
-def read_source(
-    spark: SparkSession, source: Source, required: Collection[str], known: Collection[str]
-) -> DataFrame:
-    """The `known` columns that the source has, under our names and with their own types."""
+def read_source(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
+    """The source's rows, typed and checked, under our column names."""
+    with _explained(source):
+        raw = _renamed(_open(spark, source), source, layout)
+        rows = checked(parse(raw, layout, source.timestamp_format), str(source), layout.key)
+    if "image" in rows.columns and source.path:
+        return with_absolute_paths(rows, source.path.rpartition("/")[0])
+    return rows
+
+
+def read_published_taxonomy(source: Taxonomy) -> TopicTree:
+    """A file in a publisher's own form, which may be gzipped."""
+    filesystem, path = located(str(source.path))
+    with filesystem.open_input_stream(path) as stream:
+        if source.known_format() == "odp":
+            return parse_odp(stream, source.subtree)
+        return parse_taxonomy_text(stream.read())
+
+
+def _renamed(rows: DataFrame, source: Source, layout: Layout) -> DataFrame:
+    known = layout.kinds
     if unknown := sorted(source.columns.keys() - set(known)):
         raise ConfigError(f"{source}: `columns` can map {', '.join(known)}, but not {unknown[0]}")
-    rows = _open(spark, source)
     selected = []
     for name in known:
         wanted = source.columns.get(name, name)
@@ -47,7 +68,7 @@ def read_source(
             raise DataError(f"{source}: {' and '.join(matches)} could both be {name}. Rename one.")
         if matches:
             selected.append(F.col(f"`{matches[0].replace('`', '``')}`").alias(name))
-        elif name in required or name in source.columns:
+        elif name in layout.required or name in source.columns:
             raise DataError(
                 f"{source} has no column {wanted}; it has {rows.columns[:20]}. Name yours under "
                 "`columns`, or set the separator or the encoding under `options`."
@@ -56,7 +77,7 @@ def read_source(
 
 
 @contextmanager
-def reading(source: Source) -> Iterator[None]:
+def _explained(source: Source) -> Iterator[None]:
     """Turns Spark's stack trace about a source into one line."""
     try:
         yield

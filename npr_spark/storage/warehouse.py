@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from delta import DeltaTable
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from npr_spark.errors import DataError
 from npr_spark.tables import WRITTEN_BY
@@ -59,15 +59,28 @@ class Warehouse:
         reader = self.spark.read.format("delta").option("versionAsOf", version)
         return Table(name, version, reader.load(self.location(name)), notes)
 
+    def ingested_with(self, table: Table, name: str) -> Table | None:
+        """An optional table from the same run of ingest. One left by an earlier run is ignored."""
+        if name not in table.notes["tables"]:
+            return None
+        shared_lineage(table, companion := self.read(name))
+        return companion
+
     def write(
         self, name: str, rows: DataFrame, notes: Mapping[str, Any], partition_by: Sequence[str] = ()
     ) -> None:
         """Replace a table in one commit."""
+        writer = rows.write.mode("overwrite").partitionBy(*partition_by)
+        writer = writer.options(overwriteSchema=True, partitionOverwriteMode="static")
+        self._commit(name, writer, notes)
+
+    def append(self, name: str, rows: DataFrame) -> None:
+        self._commit(name, rows.write.mode("append"), {})
+
+    def _commit(self, name: str, writer: DataFrameWriter, notes: Mapping[str, Any]) -> None:
         self._latest(name)  # refuses a table that is not ours
         metadata = json.dumps({"npr_spark_format": FORMAT_VERSION, **notes})
-        writer = rows.write.format("delta").mode("overwrite").partitionBy(*partition_by)
-        options = {"overwriteSchema": True, "partitionOverwriteMode": "static"}
-        writer.options(userMetadata=metadata, **options).save(self.location(name))
+        writer.format("delta").option("userMetadata", metadata).save(self.location(name))
 
     def _latest(self, name: str) -> tuple[int, dict[str, Any]] | None:
         """The latest version and our latest notes. Others, such as OPTIMIZE, may commit too."""

@@ -1,6 +1,6 @@
 """Arrow UDFs that work on tables, and whose output is matched to its schema by name."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -10,7 +10,7 @@ TableFunction = Callable[[pa.Table], pa.Table]
 
 
 def map_batches(rows: DataFrame, function: TableFunction, schema: pa.Schema) -> DataFrame:
-    def apply(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             yield from _conformed(function(pa.Table.from_batches([batch])), schema).to_batches()
 

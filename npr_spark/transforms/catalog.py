@@ -3,23 +3,6 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from npr_spark.transforms import parsing
-
-LIKES = {"user_id": parsing.ID, "item_id": parsing.ID, "timestamp": parsing.TIME}
-ITEMS = {
-    "item_id": parsing.ID,
-    "latitude": parsing.LATITUDE,
-    "longitude": parsing.LONGITUDE,
-    "tags": parsing.TAGS,
-    "title": parsing.TEXT,
-    "description": parsing.TEXT,
-    "visual": parsing.VECTOR,
-    "owner_id": parsing.ID,
-    "category": parsing.TEXT,
-    "created_at": parsing.TIME,
-}
-USERS = {"user_id": parsing.ID}
-
 
 def with_same_id_type(
     left: DataFrame, right: DataFrame, column: str
@@ -53,3 +36,13 @@ def catalog(likes: DataFrame, items: DataFrame | None, *, liked_only: bool) -> D
         ids = ids.union(items.select("item_id"))
     numbered = ids.distinct().withColumn("item", F.row_number().over(Window.orderBy("item_id")) - 1)
     return numbered if items is None else numbered.join(items, "item_id", "left")
+
+
+def with_product_ids(products: DataFrame) -> DataFrame:
+    """A catalog with no ids gets them from its rows' content, so they survive reordering."""
+    if "product_id" in products.columns:
+        return products
+    content = [name for name in products.columns if name != "priority"]
+    ranked = [F.max("priority").alias("priority")] if "priority" in products.columns else []
+    product_id = F.substring(F.sha2(F.to_json(F.struct(*content)), 256), 1, 20).alias("product_id")
+    return products.groupBy(product_id).agg(*(F.first(n).alias(n) for n in content), *ranked)

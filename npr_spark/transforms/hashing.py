@@ -1,6 +1,6 @@
 """Randomness that depends on ids alone: not on row order, partitioning or an id's type."""
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 
@@ -8,6 +8,11 @@ def uniform(seed: int, *columns: str) -> Column:
     """A number in [0, 1) that the seed and these columns' values decide."""
     digest = F.xxhash64(F.lit(seed), *(F.col(name).cast("string") for name in columns))
     return F.shiftrightunsigned(digest, 11) / 2.0**53
+
+
+def sample_of(rows: DataFrame, size: int, seed: int, column: str) -> DataFrame:
+    """About this many rows, or all if there are fewer."""
+    return rows.where(uniform(seed, column) < size / max(rows.count(), 1))
 
 
 def bucket(column: str, buckets: int) -> Column:

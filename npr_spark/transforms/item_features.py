@@ -9,15 +9,14 @@ from pyspark.sql import functions as F
 from npr_spark.core.arrays import from_matrix
 from npr_spark.core.contexts import Context
 from npr_spark.transforms.arrow_udfs import map_batches
-from npr_spark.transforms.hashing import uniform
+from npr_spark.transforms.hashing import sample_of
 
 
 def fitting_sample(items: DataFrame, context: type[Context], seed: int) -> DataFrame:
     """About `sample_size` of the items that have the context, or all if there are fewer."""
     columns = context.columns_among(items.columns)
     having = items.where(_any_given(columns))
-    share = context.sample_size / max(having.count(), 1)
-    return having.where(uniform(seed, "item_id") < share).select("item", *columns)
+    return sample_of(having, context.sample_size, seed, "item_id").select("item", *columns)
 
 
 def item_features(items: DataFrame, fitted: Mapping[str, Context]) -> DataFrame:

@@ -1,6 +1,6 @@
 """From a source's columns, however they are typed, to ours. No value is dropped in silence."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame
@@ -42,10 +42,14 @@ def _id(field: Field) -> Column:
 
 def _degrees(limit: int) -> Kind:
     def parse(field: Field) -> Column:
-        number = field.value.try_cast("double")
-        return F.when(F.abs(number) <= limit, number)
+        return F.when(F.abs(number := _number(field)) <= limit, number)
 
     return Kind(parse, f"a number from -{limit} to {limit}, with a decimal point")
+
+
+def _number(field: Field) -> Column:
+    number = field.value.try_cast("double")
+    return F.when(F.abs(number) < float("inf"), number)
 
 
 def _time(field: Field) -> Column:
@@ -76,6 +80,11 @@ def _tags(field: Field) -> Column:
     return F.filter(F.transform(tags, lambda tag: F.trim(tag)), lambda tag: tag != "")
 
 
+def _texts(field: Field) -> Column:
+    listed = isinstance(field.type, T.ArrayType)
+    return (field.value if listed else F.array(field.value)).cast("array<string>")
+
+
 def _vector(field: Field) -> Column:
     if isinstance(field.type, T.ArrayType):
         vector = field.value.try_cast("array<float>")
@@ -89,27 +98,34 @@ def _vector(field: Field) -> Column:
 
 ID = Kind(_id, "a whole number or UTF-8 text (`options: {encoding: ...}` reads other encodings)")
 TEXT = Kind(lambda field: field.value.cast("string"), "text")
+TEXTS = Kind(_texts, "a list, or text")
+NUMBER = Kind(_number, "a number, with a decimal point")
 TIME = Kind(_time, "ISO 8601 or an epoch number (`timestamp_format` reads other forms)")
 TAGS = Kind(_tags, "a list, or text")
 VECTOR = Kind(_vector, "a list of finite numbers")
 LATITUDE, LONGITUDE = _degrees(90), _degrees(180)
 
 
-def parse(
-    raw: DataFrame,
-    kinds: Mapping[str, Kind],
-    required: Collection[str],
-    timestamp_format: str | None = None,
-) -> DataFrame:
+@dataclass(frozen=True)
+class Layout:
+    """The columns that a source may have."""
+
+    kinds: Mapping[str, Kind]
+    required: Sequence[str]
+    key: Sequence[str] = ()
+    """Rows that agree in these columns must agree in all."""
+
+
+def parse(raw: DataFrame, layout: Layout, timestamp_format: str | None = None) -> DataFrame:
     """The typed columns, and `problem`: what is wrong with the row, or null. Blank rows go."""
     values, problems, blank = [], [], F.lit(True)
     for column in raw.schema:
-        name, kind = column.name, kinds[column.name]
+        name, kind = column.name, layout.kinds[column.name]
         absent = _absent(column)
         value = F.when(~absent, kind.parse(Field(F.col(name), column.dataType, timestamp_format)))
         shown = F.substring(F.col(name).cast("string"), 1, 40)
         wrong = F.concat(F.lit(f"{name} is '"), shown, F.lit(f"', not {kind.expected}"))
-        if name in required:
+        if name in (*layout.required, *layout.key):
             problems.append(F.when(absent, f"{name} is empty"))
         problems.append(F.when(~absent & value.isNull(), wrong))
         values.append(value.alias(name))
@@ -128,9 +144,10 @@ def _absent(column: T.StructField) -> Column:
     return value.isNull()
 
 
-def checked(parsed: DataFrame, origin: str, key: str | None = None) -> DataFrame:
+def checked(parsed: DataFrame, origin: str, key: Sequence[str]) -> DataFrame:
     """The rows, if all are usable. With a `key`, one row for each; its repeats must agree."""
     rows = parsed.drop("problem")
+    key = [name for name in key if name in rows.columns]
     width = F.array_size("visual") if "visual" in rows.columns else F.lit(None).cast("int")
     found = parsed.agg(
         F.count("*").alias("rows"),
@@ -138,7 +155,7 @@ def checked(parsed: DataFrame, origin: str, key: str | None = None) -> DataFrame
         F.min("problem").alias("example"),
         F.min(width).alias("narrowest"),
         F.max(width).alias("widest"),
-        (F.count_distinct(key) if key else F.count("*")).alias("keys"),
+        (F.count_distinct(*key) if key else F.count("*")).alias("keys"),
     ).collect()[0]
     if not found.rows:
         raise DataError(f"{origin} has no rows")
@@ -150,9 +167,9 @@ def checked(parsed: DataFrame, origin: str, key: str | None = None) -> DataFrame
         raise DataError(
             f"{origin}: visual vectors have from {found.narrowest} to {found.widest} values"
         )
-    if key is None or found.keys == found.rows:
+    if not key or found.keys == found.rows:
         return rows
     rows = rows.distinct()
-    if clash := rows.groupBy(key).count().where("count > 1").first():
-        raise DataError(f"{origin}: {key} {clash[key]} is on several rows, which differ")
+    if clash := rows.groupBy(*key).count().where("count > 1").first():
+        raise DataError(f"{origin}: {key[0]} {clash[key[0]]} is on several rows, which differ")
     return rows

@@ -89,6 +89,7 @@ def test_only_touched_rows_get_a_gradient(model, device):
 
 
 def test_ranking_is_by_the_branches_mean_then_by_the_value_before_relu(model):
+    model.biases.data.fill_(-1)  # so that ReLU gives many zeros
     paper = Paper(model)
     nothing = sparse.csr_array((USERS, ITEMS), dtype=np.float32)
     users = Users(model.user_table.detach().cpu().numpy(), nothing)

@@ -75,7 +75,7 @@ def test_topics_read_tags_title_and_description_and_drop_rare_terms():
     )
     topics = Topics.fit(items, dimensions=5, min_items=2, max_terms=100)
     vectors, present = topics.transform(items)
-    assert sorted(topics.vocabulary.to_pylist()) == ["board", "café", "snow", "東京"]
+    assert sorted(topics.vocabulary.to_pylist()) == ["board", "cafe\u0301", "snow", "東京"]
     assert present.tolist() == [True, True, True, True, False]
     assert vectors[0] == pytest.approx(vectors[1])
     assert vectors[0] == pytest.approx(-vectors[2])

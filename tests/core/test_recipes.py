@@ -109,7 +109,7 @@ def test_the_paper_recipe_learns(demo, device):
 def test_the_paper_recipe_swaps_pairs_and_labels_together(demo, rng):
     recipe = PaperRecipe(training_data(demo.likes, {}, pairs=True), PaperSettings(), 0, CPU)
     batch = next(recipe._batches("train", rng))
-    first, second = (demo.likes["train"][batch.user.numpy(), row.numpy()] for row in batch.items)
+    first, second = (demo.likes["train"][batch.user.tolist(), row.tolist()] for row in batch.items)
     assert (first - second).tolist() == batch.label.tolist()
     assert abs(batch.label.mean()) < 0.15
 

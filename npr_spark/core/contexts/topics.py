@@ -58,7 +58,8 @@ def _words(items: pa.Table) -> tuple[Array, pa.Array]:
         for name in Topics.columns_among(items.column_names)
     ]
     text = pc.binary_join_element_wise(*texts, " ", null_handling="replace")
-    split = pc.split_pattern_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKC")), BETWEEN_WORDS)
+    # Decomposed, because the composed forms of pyarrow 14 are not those of its later versions.
+    split = pc.split_pattern_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKD")), BETWEEN_WORDS)
     words = pc.list_flatten(split)
     filled = pc.not_equal(words, "")
     return np.asarray(pc.list_parent_indices(split).filter(filled)), words.filter(filled)

@@ -4,11 +4,20 @@ import io
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 80_000_000
 # Pillow's other formats include some that it hands to outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
+FEATURES_SCHEMA = pa.schema(
+    {
+        "visual": pa.list_(pa.float32()),
+        "latitude": pa.float64(),
+        "longitude": pa.float64(),
+        "problem": pa.string(),
+    }
+)
 
 
 @dataclass(frozen=True)

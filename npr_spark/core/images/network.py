@@ -6,26 +6,14 @@ from itertools import islice
 import pyarrow as pa
 import torch
 
-from npr_spark.core.images.decoding import MAX_PIXELS, DecodedImage, decode_image
+from npr_spark.core.images.decoding import FEATURES_SCHEMA, MAX_PIXELS, DecodedImage, decode_image
 from npr_spark.core.images.pretrained import load_pretrained
-
-DEFAULT_NETWORK = "facebook/dinov2-small"
-FEATURES_SCHEMA = pa.schema(
-    {
-        "visual": pa.list_(pa.float32()),
-        "latitude": pa.float64(),
-        "longitude": pa.float64(),
-        "problem": pa.string(),
-    }
-)
 
 
 class ImageNetwork:
     """A Transformers vision model, named by hub id or folder, without its classifier."""
 
-    def __init__(
-        self, name: str = DEFAULT_NETWORK, batch_size: int = 16, max_pixels: int = MAX_PIXELS
-    ) -> None:
+    def __init__(self, name: str, batch_size: int = 16, max_pixels: int = MAX_PIXELS) -> None:
         self._prepare, self._network = load_pretrained(name, "AutoImageProcessor")
         self._batch_size = batch_size
         self._max_pixels = max_pixels

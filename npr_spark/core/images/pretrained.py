@@ -10,7 +10,7 @@ def load_pretrained(name: str, preprocessor: str) -> tuple[Any, Any]:
     try:
         import transformers
     except ImportError as error:
-        raise SetupError(f"the model {name} needs: pip install 'npr-spark[pretrained]'") from error
+        raise SetupError(f"the model {name} needs: pip install '.[pretrained]'") from error
     try:
         prepare = getattr(transformers, preprocessor).from_pretrained(name)
         return prepare, transformers.AutoModel.from_pretrained(name, dtype="float32").eval()

@@ -56,10 +56,11 @@ class Blend(Scorer):
         start = [START["latent"], *[START["context"]] * len(contexts), START["popularity"]]
         start += [*[0.0] * len(contexts), START["colikes"]]
         return cls(
-            torch.from_numpy(np.column_stack([*tastes, np.float32(biases).T])),
-            torch.tensor([taste.shape[1] for taste in tastes]),
-            torch.from_numpy(pooling_weights(like_counts)),
-            *map(torch.from_numpy, neighbours),
+            vectors=torch.from_numpy(np.column_stack([*tastes, np.array(biases, np.float32).T])),
+            taste_widths=torch.tensor([taste.shape[1] for taste in tastes]),
+            pooling=torch.from_numpy(pooling_weights(like_counts)),
+            nearest=torch.from_numpy(neighbours[0]),
+            strengths=torch.from_numpy(neighbours[1]),
             weights=torch.tensor([start, [0.0] * len(start)]),
             activity_scale=torch.tensor([0.0, 1.0]),
         ).to(latent.device)

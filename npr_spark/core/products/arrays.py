@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from npr_spark.core.arrays import row_of_entries
+
 Indices = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
 
@@ -38,8 +40,7 @@ def spans(starts: Indices, stops: Indices) -> tuple[Indices, Indices]:
 
 def entries(matrix: sparse.csr_array) -> tuple[Indices, Indices, Floats]:
     """The rows, columns and values that a matrix stores."""
-    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    return rows, matrix.indices.astype(np.int64), matrix.data
+    return row_of_entries(matrix), matrix.indices.astype(np.int64), matrix.data
 
 
 def from_entries(
@@ -76,10 +77,6 @@ def divide_rows(matrix: sparse.csr_array, divisors: Floats) -> sparse.csr_array:
 def reciprocal(values: Floats) -> Floats:
     """1 / x, and 0 where x is 0."""
     return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values != 0)
-
-
-def unit_rows(vectors: Floats) -> Floats:
-    return vectors * reciprocal(np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
 def row_maxima(matrix: sparse.csr_array) -> Floats:

@@ -19,7 +19,7 @@ from npr_spark.core.products.words import leading_phrases, phrase
 from npr_spark.errors import DataError
 
 _SAMPLE_PER_TOPIC = 30
-_DESCRIPTION_LENGTH = 300
+DESCRIPTION_LENGTH = 300
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Catalog:
     @cached_property
     def sample_descriptions(self) -> list[str]:
         whole = self.descriptions.take(self.sample)
-        return list(pc.utf8_slice_codeunits(whole, 0, _DESCRIPTION_LENGTH).to_pylist())
+        return list(pc.utf8_slice_codeunits(whole, 0, DESCRIPTION_LENGTH).to_pylist())
 
     def first_in_groups(self, groups: Indices, count: int) -> Indices:
         """The first `count` products with distinct titles in each group, in catalog order."""

@@ -1,7 +1,6 @@
 """Tag enrichment (§3.3): a photo borrows the tags that its visual neighbours agree on."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 from sklearn.cluster import MiniBatchKMeans
 
+from npr_spark.core.arrays import unit_rows
 from npr_spark.core.products.arrays import (
     Floats,
     Indices,
@@ -17,12 +17,10 @@ from npr_spark.core.products.arrays import (
     from_entries,
     largest_in_rows,
     place_in_group,
-    unit_rows,
 )
 from npr_spark.core.products.columns import TEXTS, id_column, optional_column, text_lists
 from npr_spark.core.products.settings import EnrichmentSettings
 from npr_spark.core.products.stop_words import is_noise
-from npr_spark.core.products.storage import load_part, save_part
 from npr_spark.core.products.words import count_terms, numbered, phrase
 from npr_spark.errors import DataError
 
@@ -114,13 +112,6 @@ class TagPool:
         shape = (len(vectors), len(self.vectors))
         nearby = from_entries(rows[kept], members[kept], cosines[kept], shape)
         return largest_in_rows(nearby, settings.neighbours).sign()
-
-    def save(self, folder: str | Path) -> None:
-        save_part(self, Path(folder))
-
-    @classmethod
-    def load(cls, folder: str | Path) -> Self:
-        return load_part(cls, Path(folder))
 
 
 def _unit_vectors(photos: pa.Table) -> tuple[Indices, Floats]:

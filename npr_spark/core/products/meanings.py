@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
+from npr_spark.core.arrays import unit_rows
 from npr_spark.core.products.arrays import (
     Floats,
     from_entries,
     largest_in_rows,
     row_maxima,
-    unit_rows,
 )
 from npr_spark.core.products.stop_words import PLACES
 from npr_spark.core.products.text_model import TextModel

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from npr_spark.core.images.pretrained import load_pretrained
 
-DEFAULT_TEXT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _BATCH_SIZE = 256
 _MAX_TOKENS = 48
 
@@ -24,7 +23,7 @@ class TextModel(Protocol):
 class PretrainedTextModel:
     """A mean-pooled Transformers encoder, named by hub id or folder."""
 
-    def __init__(self, name: str = DEFAULT_TEXT_MODEL) -> None:
+    def __init__(self, name: str) -> None:
         self._tokenize, self._network = load_pretrained(name, "AutoTokenizer")
 
     def words(self) -> list[str]:

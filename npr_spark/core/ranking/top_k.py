@@ -47,8 +47,8 @@ def top_k(
             _block_leaders(scorer.scores(batch, block), banned[:, block], block.start, k)
             for block in _slices(item_count, width)
         ]
-        best = _best(*(torch.cat(parts, dim=1) for parts in zip(*leaders, strict=True)), k)
-        scores[rows], items[rows] = (part.cpu().numpy() for part in best)
+        values, indices = (torch.cat(parts, dim=1) for parts in zip(*leaders, strict=True))
+        scores[rows], items[rows] = (part.cpu().numpy() for part in _best(values, indices, k))
     user, place = np.nonzero(scores > -np.inf)
     return Lists(user, place + 1, items[user, place], scores[user, place])
 

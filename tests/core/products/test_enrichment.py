@@ -24,10 +24,9 @@ POOL = photos(
 )
 
 
-def test_a_photo_borrows_what_its_neighbours_agree_on(tmp_path):
-    TagPool.fit(POOL).save(tmp_path)
+def test_a_photo_borrows_what_its_neighbours_agree_on():
     new = photos(([2, 0, 0], []), ([0, 2, 0], []), ([0, 0, 1], []), (None, []), first_id=100)
-    assert TagPool.load(tmp_path).borrow(new).to_pylist() == [["Dogs"], ["car"], [], []]
+    assert TagPool.fit(POOL).borrow(new).to_pylist() == [["Dogs"], ["car"], [], []]
 
 
 def test_a_photo_is_not_its_own_neighbour():

@@ -1,0 +1,11 @@
+# The NPR paper's settings for its small data set (§6.1, §6.2). Its likes are not public, so
+# name your own: npr-spark run --config conf/paper-small.yaml sources.likes=/data/likes.parquet ...
+warehouse: ../warehouse
+sources: {likes: ../likes.parquet, items: ../items.parquet}
+ingest: {min_item_likes: 31, min_user_likes: 11}
+features:
+  geo: {bandwidth_km: 100, max_regions: 155}
+  topic: {dimensions: 100}
+sample: {test: 0.5, validation: 0.15}   # which leaves 35% to train on
+train: {recipe: paper, dropout: 0.6}
+evaluate: {k: [5, 10, 15]}

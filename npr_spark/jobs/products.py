@@ -1,0 +1,93 @@
+"""Photos and products to a registered topic model and `product_recommendations`."""
+
+import logging
+from functools import partial
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from npr_spark.core.products.catalog import DESCRIPTION_LENGTH
+from npr_spark.core.products.enrichment import TagPool
+from npr_spark.core.products.fitting import fit_products
+from npr_spark.core.products.model import ProductModel
+from npr_spark.core.products.text_model import PretrainedTextModel
+from npr_spark.core.products.trees import TopicTree
+from npr_spark.jobs.image_files import with_image_features
+from npr_spark.jobs.workspace import Workspace
+from npr_spark.serving import products as serving
+from npr_spark.storage.model_files import loaded
+from npr_spark.storage.warehouse import Table, shared_lineage
+from npr_spark.transforms import product_lists
+
+WORD_SAMPLE = 200_000
+
+log = logging.getLogger(__name__)
+
+
+def products(workspace: Workspace) -> None:
+    config, warehouse, registry = workspace.config, workspace.warehouse, workspace.registry
+    photos = warehouse.read("photos")
+    tables = {"photos": photos, "products": warehouse.read("products")}
+    shared_lineage(*tables.values())
+    for name in ("taxonomy", "brands"):
+        if table := warehouse.ingested_with(photos, name):
+            tables[name] = table
+    speaking = _speaking_photos(workspace, photos.rows)
+
+    with registry.run("products") as run:
+        versions = {f"version.{name}": table.version for name, table in tables.items()}
+        model = _fit(workspace, tables)
+        run.log_params(config.products.model_dump() | model.settings.model_dump() | versions)
+        schema = model.schema(to_arrow_schema(photos.rows.schema).field("user_id").type)
+        signature = serving.signature(str(schema.field("product_id").type))
+        with run.pyfunc(serving.__name__, signature, serving.PACKAGES) as folder:
+            model.save(folder / serving.FOLDER)
+        version = registry.publish(config.mlflow.product_model, run)
+
+        stored = partial(loaded, run.files(), serving.FOLDER, ProductModel.load)
+        lists = product_lists.product_lists(speaking, stored, schema)
+        workspace.publish_lists("product_recommendations", lists, version.number)
+        served = warehouse.read("product_recommendations").rows.where("rank = 1").count()
+        unmatched = photos.rows.select("user_id").distinct().count() - served
+        run.log_metrics({"users_with_lists": served, "users_without_evidence": unmatched})
+    log.info("%s users have lists, and %s had no usable evidence", f"{served:,}", f"{unmatched:,}")
+
+
+def _speaking_photos(workspace: Workspace, photos: DataFrame) -> DataFrame:
+    """Each user's chosen photos, with the tags that they borrow."""
+    settings, seed = workspace.config.products, workspace.config.seed
+    choose = partial(product_lists.chosen_photos, one_page=settings.photos == "page")
+    visible = "tags" in photos.columns and {"visual", "image"}.intersection(photos.columns)
+    if not (settings.enrichment and visible):
+        return choose(photos)
+    photos = with_image_features(workspace, photos)
+    pool = TagPool.fit(product_lists.pool_sample(photos, seed).toArrow(), seed)
+    return product_lists.with_borrowed_tags(choose(photos), pool, settings.enrichment)
+
+
+def _fit(workspace: Workspace, tables: dict[str, Table]) -> ProductModel:
+    config = workspace.config
+    catalog = tables["products"].rows
+    if "description" in catalog.columns:
+        catalog = catalog.withColumn(
+            "description", F.substring("description", 1, DESCRIPTION_LENGTH)
+        )
+    words = product_lists.word_sample(tables["photos"].rows, WORD_SAMPLE, config.seed).toArrow()
+    taxonomy, brands = tables.get("taxonomy"), tables.get("brands")
+    text_model = config.products.needed_text_model()
+    return fit_products(
+        catalog.toArrow(),
+        config.products.settings(config.recommend.k),
+        taxonomy=TopicTree.from_rows(_rows(taxonomy, "path", "description")) if taxonomy else None,
+        brand_tree=TopicTree.from_brands(_rows(brands, "category", "brand", "description"))
+        if brands
+        else None,
+        photos=words.sort_by([("photo_id", "ascending"), ("user_id", "ascending")]),
+        text_model=PretrainedTextModel(text_model) if text_model else None,
+    )
+
+
+def _rows(table: Table, *columns: str) -> list[Any]:
+    return [tuple(map(row.get, columns)) for row in table.rows.toArrow().to_pylist()]

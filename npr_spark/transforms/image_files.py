@@ -1,0 +1,81 @@
+"""From `image` paths to visual vectors and positions."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from npr_spark.core.images.decoding import FEATURES_SCHEMA
+from npr_spark.transforms.arrow_udfs import map_batches
+
+if TYPE_CHECKING:
+    from npr_spark.core.images.network import ImageNetwork
+
+MAX_FILE_BYTES = 256 * 2**20
+FILES_PER_TASK = 256
+# A size of -1 stands for a missing file, so that the columns can be joined on.
+FILES = pa.schema({"image": pa.string(), "bytes": pa.int64(), "modified_ns": pa.int64()})
+
+
+def with_absolute_paths(rows: DataFrame, folder: str) -> DataFrame:
+    path = F.col("image")
+    absolute = path.rlike(r"^(/|[A-Za-z][A-Za-z0-9+.-]+:/)")
+    return rows.withColumn(
+        "image", F.when(absolute, path).otherwise(F.concat(F.lit(f"{folder}/"), path))
+    )
+
+
+def files_of(rows: DataFrame, fingerprint: Callable[[str], tuple[int, int] | None]) -> DataFrame:
+    """Each distinct file as it is now."""
+
+    def look(batch: pa.Table) -> pa.Table:
+        found = [fingerprint(path) or (-1, -1) for path in batch["image"].to_pylist()]
+        return pa.table([batch["image"], *zip(*found, strict=True)], FILES.names)
+
+    return map_batches(rows.select("image").dropna().distinct(), look, FILES)
+
+
+def extracted(
+    files: DataFrame, count: int, network: str, content: Callable[[str], bytes | None]
+) -> DataFrame:
+    """The features of each of these `count` files, or its `problem`."""
+
+    def extract(batch: pa.Table) -> pa.Table:
+        rows = batch.to_pylist()
+        features = loaded_network(network).extract(
+            content(row["image"]) if row["bytes"] <= MAX_FILE_BYTES else None for row in rows
+        )
+        return pa.table([*batch.columns, *features.columns], schema.names)
+
+    schema = pa.schema([*FILES, *FEATURES_SCHEMA])
+    spread = files.select(*FILES.names).repartition(count // FILES_PER_TASK + 1, "image")
+    too_big = F.when(F.col("bytes") > MAX_FILE_BYTES, f"oversized: over {MAX_FILE_BYTES:,} bytes")
+    return map_batches(spread, extract, schema).withColumns(
+        {"problem": F.coalesce(too_big, "problem"), "network": F.lit(network)}
+    )
+
+
+def with_features(rows: DataFrame, features: DataFrame) -> DataFrame:
+    """Adds `visual`. A row with no position takes the one in its file."""
+    found = features.select("image", F.struct("visual", "latitude", "longitude").alias("file"))
+    joined = rows.join(found, "image", "left")
+    placed = F.lit(False)
+    if "latitude" in rows.columns:
+        placed = F.col("latitude").isNotNull() & F.col("longitude").isNotNull()
+    position = {
+        name: F.when(~placed, F.col(f"file.{name}")).otherwise(
+            F.col(name) if name in rows.columns else None
+        )
+        for name in ("latitude", "longitude")
+    }
+    return joined.withColumns({"visual": F.col("file.visual"), **position}).drop("file")
+
+
+@lru_cache(maxsize=1)
+def loaded_network(name: str) -> "ImageNetwork":
+    from npr_spark.core.images.network import ImageNetwork  # brings torch with it
+
+    return ImageNetwork(name)

@@ -1,0 +1,68 @@
+"""The columns of each source."""
+
+from npr_spark.transforms.parsing import (
+    ID,
+    LATITUDE,
+    LONGITUDE,
+    NUMBER,
+    TAGS,
+    TEXT,
+    TEXTS,
+    TIME,
+    VECTOR,
+    Layout,
+)
+
+LIKES = Layout({"user_id": ID, "item_id": ID, "timestamp": TIME}, required=["user_id", "item_id"])
+USERS = Layout({"user_id": ID}, required=["user_id"], key=["user_id"])
+ITEMS = Layout(
+    {
+        "item_id": ID,
+        "latitude": LATITUDE,
+        "longitude": LONGITUDE,
+        "tags": TAGS,
+        "title": TEXT,
+        "description": TEXT,
+        "visual": VECTOR,
+        "image": TEXT,
+        "owner_id": ID,
+        "category": TEXT,
+        "created_at": TIME,
+    },
+    required=["item_id"],
+    key=["item_id"],
+)
+PHOTOS = Layout(
+    {
+        "photo_id": ID,
+        "user_id": ID,
+        "page_id": ID,
+        "timestamp": TIME,
+        "tags": TAGS,
+        "title": TEXT,
+        "comments": TEXTS,
+        "visual": VECTOR,
+        "image": TEXT,
+    },
+    required=["photo_id", "user_id"],
+    key=["photo_id", "user_id"],
+)
+PRODUCTS = Layout(
+    {
+        "product_id": ID,
+        "title": TEXT,
+        "category": TEXT,
+        "brand": TEXT,
+        "description": TEXT,
+        "priority": NUMBER,
+    },
+    required=["title"],
+    key=["product_id"],
+)
+TAXONOMY = Layout({"path": TEXT, "description": TEXT}, required=["path"])
+BRANDS = Layout({"category": TEXT, "brand": TEXT, "description": TEXT}, required=["brand"])
+JUDGEMENTS = Layout(
+    {"user_id": ID, "product_id": ID, "judgement": TEXT},
+    required=["user_id", "product_id", "judgement"],
+    key=["product_id", "user_id"],
+)

@@ -1,0 +1,90 @@
+"""From users' photos to their products: the page, borrowed tags and the lists."""
+
+from collections.abc import Callable
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import to_arrow_schema
+
+from npr_spark.core.products.enrichment import TagPool
+from npr_spark.core.products.model import ProductModel
+from npr_spark.core.products.settings import EnrichmentSettings
+from npr_spark.transforms.arrow_udfs import map_batches
+from npr_spark.transforms.hashing import sample_of, uniform
+
+PAGE_SIZE = 18  # Flickr's, when the paper was written
+MOST_PHOTOS_A_USER = 2000
+POOL_VALUES = 20_000_000  # floats; the pool goes to the executors with the task
+WORDS = ("tags", "title", "comments", "borrowed_tags")
+
+
+def chosen_photos(photos: DataFrame, *, one_page: bool) -> DataFrame:
+    """The photos that speak for each user (§4.6): one page, or all up to a limit.
+
+    The page is the one with the latest photo, or with no timestamps the first. A user with no
+    page ids has their 18 most recent photos, or with no timestamps all.
+    """
+    time, page = (_or_null(photos, name) for name in ("timestamp", "page_id"))
+    user = Window.partitionBy("user_id")
+    place = F.row_number().over(user.orderBy(time.desc(), uniform(0, "photo_id"), "photo_id"))
+    if not one_page:
+        return (
+            photos.withColumn("place", place)
+            .where(F.col("place") <= MOST_PHOTOS_A_USER)
+            .drop("place")
+        )
+    pages = user.orderBy(page.isNull(), time.desc(), page.try_cast("decimal(38, 0)"), page)
+    marked = photos.withColumns(
+        {"page": F.first(page).over(pages), "dated": F.count(time).over(user) > 0}
+    ).where(page.eqNullSafe(F.col("page")))
+    most = F.when(page.isNull() & F.col("dated"), PAGE_SIZE).otherwise(MOST_PHOTOS_A_USER)
+    return marked.withColumn("kept", place <= most).where("kept").select(*photos.columns)
+
+
+def word_sample(photos: DataFrame, size: int, seed: int) -> DataFrame:
+    """The words of some photos, from which the model learns what goes together."""
+    rows = photos.select("photo_id", "user_id", *_words_among(photos))
+    return sample_of(rows, size, seed, "photo_id")
+
+
+def pool_sample(photos: DataFrame, seed: int) -> DataFrame:
+    """Tagged photos that lend their tags. One that several users share counts once."""
+    tagged = photos.where((F.size("tags") > 0) & F.col("visual").isNotNull())
+    width = tagged.select(F.size("visual")).first()
+    some = sample_of(tagged, POOL_VALUES // (width[0] if width else 1), seed, "photo_id")
+    return some.groupBy("photo_id").agg(
+        *(F.min_by(n, "user_id").alias(n) for n in ("tags", "visual"))
+    )
+
+
+def with_borrowed_tags(photos: DataFrame, pool: TagPool, settings: EnrichmentSettings) -> DataFrame:
+    def borrow(batch: pa.Table) -> pa.Table:
+        return batch.append_column("borrowed_tags", pool.borrow(batch, settings))
+
+    rows = photos.select("photo_id", "user_id", *_words_among(photos))
+    schema = to_arrow_schema(rows.schema).append(pa.field("borrowed_tags", pa.list_(pa.string())))
+    return map_batches(photos.select(*rows.columns, "visual"), borrow, schema)
+
+
+def product_lists(
+    photos: DataFrame, model: Callable[[], ProductModel], schema: pa.Schema
+) -> DataFrame:
+    def lists(users: pa.Table) -> pa.Table:
+        rows = pa.Table.from_struct_array(pc.list_flatten(users["photos"]).combine_chunks())
+        owners = users["user_id"].take(pc.list_parent_indices(users["photos"]))
+        return model().recommend(rows.append_column("user_id", owners))
+
+    # A row for each user, so that no batch splits one. Sorted, so that evidence is repeatable.
+    photo = F.struct("photo_id", *_words_among(photos))
+    users = photos.groupBy("user_id").agg(F.sort_array(F.collect_list(photo)).alias("photos"))
+    return map_batches(users, lists, schema)
+
+
+def _words_among(photos: DataFrame) -> list[str]:
+    return [name for name in WORDS if name in photos.columns]
+
+
+def _or_null(rows: DataFrame, name: str) -> Column:
+    return F.col(name) if name in rows.columns else F.lit(None).cast("string")

@@ -1,0 +1,32 @@
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import yaml
+
+from npr_spark.config import load_config
+from npr_spark.jobs.workspace import Workspace
+from npr_spark.storage.session import start_spark
+
+
+@pytest.fixture(scope="session")
+def spark():
+    session = start_spark({"spark.master": "local[2]"})
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def workspace_in(spark):
+    """A workspace in a folder. A source that is an Arrow table is saved there as Parquet."""
+
+    def make(folder, sources, *overrides):
+        folder.mkdir(exist_ok=True)
+        for name, source in sources.items():
+            if isinstance(source, pa.Table):
+                pq.write_table(source, folder / f"{name}.parquet")
+        paths = {n: f"{n}.parquet" if isinstance(s, pa.Table) else s for n, s in sources.items()}
+        settings = {"warehouse": "ware house%20", "sources": paths}
+        (folder / "config.yaml").write_text(yaml.safe_dump(settings))
+        return Workspace(spark, load_config(folder / "config.yaml", overrides))
+
+    return make
