@@ -198,8 +198,8 @@ class Config(Section):
     @field_validator("warehouse")
     @classmethod
     def _readable_as_url(cls, warehouse: str) -> str:
-        if set(warehouse) & set("#?"):
-            raise ValueError("the path cannot hold # or ?, since its files are opened as URLs")
+        if set(warehouse) & set("#?%"):
+            raise ValueError("the path cannot hold #, ? or %, since its files are opened as URLs")
         return warehouse
 
     def tracking_uri(self) -> str:

@@ -4,7 +4,6 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import unquote
 
 from delta import DeltaTable
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
@@ -21,6 +20,7 @@ class Table:
     """One version of a table."""
 
     name: str
+    location: str
     version: int
     rows: DataFrame
     notes: Mapping[str, Any]
@@ -33,7 +33,9 @@ class Table:
 
     def files(self) -> list[str]:
         """This version's Parquet files. The folder also holds those of overwritten versions."""
-        return sorted(unquote(uri) for uri in self.rows.inputFiles())
+        # Spark percent-encodes some of a path but not all, so only the plain ending is taken.
+        endings = (uri.rpartition(f"/{self.name}/")[2] for uri in self.rows.inputFiles())
+        return sorted(f"{self.location}/{ending}" for ending in endings)
 
 
 class Warehouse:
@@ -57,7 +59,7 @@ class Warehouse:
             return None
         version, notes = state
         reader = self.spark.read.format("delta").option("versionAsOf", version)
-        return Table(name, version, reader.load(self.location(name)), notes)
+        return Table(name, self.location(name), version, reader.load(self.location(name)), notes)
 
     def ingested_with(self, table: Table, name: str) -> Table | None:
         """An optional table from the same run of ingest. One left by an earlier run is ignored."""

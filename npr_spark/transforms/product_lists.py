@@ -72,7 +72,8 @@ def product_lists(
     photos: DataFrame, model: Callable[[], ProductModel], schema: pa.Schema
 ) -> DataFrame:
     def lists(users: pa.Table) -> pa.Table:
-        rows = pa.Table.from_struct_array(pc.list_flatten(users["photos"]).combine_chunks())
+        flat = pc.list_flatten(users["photos"])
+        rows = pa.table(flat.flatten(), [field.name for field in flat.type])
         owners = users["user_id"].take(pc.list_parent_indices(users["photos"]))
         return model().recommend(rows.append_column("user_id", owners))
 

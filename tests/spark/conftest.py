@@ -25,7 +25,7 @@ def workspace_in(spark):
             if isinstance(source, pa.Table):
                 pq.write_table(source, folder / f"{name}.parquet")
         paths = {n: f"{n}.parquet" if isinstance(s, pa.Table) else s for n, s in sources.items()}
-        settings = {"warehouse": "ware house%20", "sources": paths}
+        settings = {"warehouse": "ware house é", "sources": paths}
         (folder / "config.yaml").write_text(yaml.safe_dump(settings))
         return Workspace(spark, load_config(folder / "config.yaml", overrides))
 

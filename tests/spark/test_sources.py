@@ -28,12 +28,14 @@ def read(spark, tmp_path):
 
 def test_csv_ids_stay_as_written(read):
     text = '\ufeffUser ID,itemId,extra\r\n007,NA,"two\r\nlines"\r\n,,\r\n\r\nnull, 1.50,\r\n'
-    assert read("likes [1].csv", text) == [("007", "NA"), ("null", "1.50")]
+    assert read("likes (1).csv", text) == [("007", "NA"), ("null", "1.50")]
 
 
 def test_json_lines_keep_every_digit(read):
     line = f'{{"who": {BIG}, "item_id": "007"}}\n'.encode()
-    assert read("likes.jsonl.gz", gzip.compress(line), columns={"user_id": "who"}) == [(BIG, "007")]
+    assert read("likes [1].jsonl.gz", gzip.compress(line), columns={"user_id": "who"}) == [
+        (BIG, "007")
+    ]
 
 
 def test_parquet_from_pandas(read, tmp_path):

@@ -20,9 +20,8 @@ from npr_spark.core.training.optimisers import SphereAdagrad
 from npr_spark.core.training.splits import Stage
 from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 
-TEMPERATURES = (0.12, 0.07, 0.2)  # the first serves where there are no validation likes
+TEMPERATURES = (0.15, 0.08, 0.25)  # the first serves where there are no validation likes
 TRIAL_EPOCHS = 2
-PATIENCE, CUT, FINAL = 4, 0.7, 0.5
 VALIDATION_USERS = 3000
 LEAST_STEPS_AN_EPOCH = 16
 BYTES_PER_NEIGHBOUR = 8
@@ -64,7 +63,7 @@ class DefaultRecipe:
 
         if self.settings.temperature is None:
             _, self.trainee = min(map(trial, TEMPERATURES), key=itemgetter(0))
-        stopping = EarlyStopping(validation_loss, patience=PATIENCE, cut=CUT)
+        stopping = EarlyStopping(validation_loss, patience=4, cut=0.7, least_gain=5e-4)
         self._fit("train", self.settings.epochs, report, stopping)
         self.blend, _ = Shortlists(self.scorer(), known, held_out).fit()
 
@@ -72,7 +71,7 @@ class DefaultRecipe:
         weights, scale = self.blend.weights, self.blend.activity_scale
         del self.blend  # two at once would double the peak memory
         self.blend = replace(self._assemble("final"), weights=weights, activity_scale=scale)
-        self.trainee.optimiser.learning_rate = self.settings.learning_rate * FINAL
+        self.trainee.optimiser.learning_rate = self.settings.learning_rate / 2
         self._fit("final", self.settings.final_epochs, report)
 
     def scorer(self) -> Blend:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 @dataclass(frozen=True)
 class DefaultSettings:
     factors: int = 128
-    epochs: int = 40
+    epochs: int = 30
     final_epochs: int = 3
     batch_size: int = 512
-    learning_rate: float = 0.7
+    learning_rate: float = 0.5
     temperature: float | None = None
     shared_negatives: int = 2048
     neighbours: int = 300

@@ -25,6 +25,8 @@ class EarlyStopping:
     """Stop after this many epochs in a row without a lower validation loss."""
     cut: float = 1.0
     """Multiply the learning rate by this after each such epoch."""
+    least_gain: float = 0.0
+    """A loss is lower only by more than this."""
 
 
 def fit(
@@ -45,7 +47,7 @@ def fit(
         metrics["loss"] = _epoch(model, loss, optimiser, batches())
         if stopping:
             metrics["validation_loss"] = current = stopping.validation_loss()
-            if current < best_loss:
+            if current < best_loss - stopping.least_gain:
                 best_loss, stale = current, 0
                 best_state = {name: value.clone() for name, value in model.state_dict().items()}
             else:

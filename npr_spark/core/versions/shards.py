@@ -4,6 +4,7 @@ import zlib
 from collections.abc import Mapping
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from npr_spark.core.arrays import Column, from_indicator, from_matrix, to_indicator, to_matrix
@@ -26,5 +27,5 @@ def to_rows(ids: Column, users: Users, held_out: Mapping[str, sparse.csr_array])
 
 
 def from_rows(rows: pa.Table, items: int) -> Users:
-    width = len(rows["vector"][0]) if len(rows) else 0
+    width = pc.max(pc.list_value_length(rows["vector"])).as_py() or 0
     return Users(to_matrix(rows["vector"], width)[0], to_indicator(rows["likes"], items))
