@@ -55,6 +55,7 @@ def test_a_file_saved_on_windows_is_read(config_file):
         ("sources.items=likes.xlsx", "set `format`"),
         ("sources.likes=", "set sources.likes"),
         ("warehouse=s3a://bucket/x", "needs MLFLOW_TRACKING_URI"),
+        ("warehouse=main.recs", "For a folder, write ./main.recs"),
         ("warehouse=[", "not valid YAML"),
     ],
 )

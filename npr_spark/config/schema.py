@@ -1,6 +1,7 @@
 """Every setting, with its meaning and its default."""
 
 import os
+import re
 from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -152,6 +153,8 @@ class Recommend(Section):
 class Products(ProductSettings, Section):
     k: ListLength | None = None  # type: ignore[assignment]
     """The length of each user's list. By default, `recommend.k`."""
+    seed: int = 0
+    """Orders products of equal priority. 0 takes the top-level `seed`."""
     photos: Literal["page", "all"] = "page"
     """A user's latest page of photos, or all of them (§4.6)."""
     text_model: ModelName | None = "sentence-transformers/all-MiniLM-L6-v2"
@@ -159,9 +162,11 @@ class Products(ProductSettings, Section):
     enrichment: EnrichmentSettings | None = EnrichmentSettings()
     """How photos borrow the tags of similar photos. `null` turns that off."""
 
-    def settings(self, default_k: int) -> ProductSettings:
+    def settings(self, default_k: int, seed: int) -> ProductSettings:
         chosen = self.model_dump(include=set(ProductSettings.model_fields))
-        return ProductSettings.model_validate(chosen | {"k": self.k or default_k})
+        return ProductSettings.model_validate(
+            chosen | {"k": self.k or default_k, "seed": self.seed or seed}
+        )
 
     def needed_text_model(self) -> str | None:
         return self.text_model if self.method == "default" else None
@@ -194,6 +199,15 @@ class Config(Section):
     recommend: Recommend = Recommend()
     products: Products = Products()
     mlflow: Registry = Registry()
+
+    @field_validator("warehouse", mode="before")
+    @classmethod
+    def _not_a_schema(cls, warehouse: object) -> object:
+        if isinstance(warehouse, str) and re.fullmatch(r"\w+\.\w+", warehouse):
+            raise ValueError(
+                f"catalog schemas are not supported. For a folder, write ./{warehouse}"
+            )
+        return warehouse
 
     @field_validator("warehouse")
     @classmethod

@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from npr_spark.core.contexts import CONTEXTS, contexts_of
+from npr_spark.core.contexts import CONTEXTS, contexts_of, reads_image_files
 from npr_spark.jobs.image_files import with_image_features
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.transforms.item_features import fitting_sample, item_features
@@ -33,7 +33,9 @@ def features(workspace: Workspace) -> None:
         "lineage": {**items.notes["lineage"], "features": uuid4().hex},
         "settings": config.features.model_dump(include=set(fitted)),
         "widths": widths,
-        "image_network": config.features.images.network if "image" in items.rows.columns else None,
+        "image_network": config.features.images.network
+        if reads_image_files(items.rows.columns)
+        else None,
     }
     blobs = pa.array([context.to_bytes() for context in fitted.values()], pa.binary())
     transforms = pa.table({"context": pa.array(list(fitted), pa.string()), "transform": blobs})

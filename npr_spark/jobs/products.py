@@ -6,7 +6,6 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from npr_spark.core.products.catalog import DESCRIPTION_LENGTH
 from npr_spark.core.products.enrichment import TagPool
@@ -20,6 +19,7 @@ from npr_spark.serving import products as serving
 from npr_spark.storage.model_files import loaded
 from npr_spark.storage.warehouse import Table, shared_lineage
 from npr_spark.transforms import product_lists
+from npr_spark.transforms.arrow_udfs import arrow_schema
 
 WORD_SAMPLE = 200_000
 
@@ -40,8 +40,9 @@ def products(workspace: Workspace) -> None:
         versions = {f"version.{name}": table.version for name, table in tables.items()}
         model = _fit(workspace, tables)
         run.log_params(config.products.model_dump() | model.settings.model_dump() | versions)
-        schema = model.schema(to_arrow_schema(photos.rows.schema).field("user_id").type)
-        signature = serving.signature(str(schema.field("product_id").type))
+        (user_id_type,) = arrow_schema(photos.rows, "user_id").types
+        schema = model.schema(user_id_type)
+        signature = serving.signature(str(user_id_type), str(schema.field("product_id").type))
         with run.pyfunc(serving.__name__, signature, serving.PACKAGES) as folder:
             model.save(folder / serving.FOLDER)
         version = registry.publish(config.mlflow.product_model, run)
@@ -79,7 +80,7 @@ def _fit(workspace: Workspace, tables: dict[str, Table]) -> ProductModel:
     text_model = config.products.needed_text_model()
     return fit_products(
         catalog.toArrow(),
-        config.products.settings(config.recommend.k),
+        config.products.settings(config.recommend.k, config.seed),
         taxonomy=TopicTree.from_rows(_rows(taxonomy, "path", "description")) if taxonomy else None,
         brand_tree=TopicTree.from_brands(_rows(brands, "category", "brand", "description"))
         if brands

@@ -3,7 +3,6 @@
 from functools import partial
 
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
@@ -11,6 +10,7 @@ from npr_spark.errors import DataError
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.model_files import loaded
 from npr_spark.storage.warehouse import Warehouse
+from npr_spark.transforms.arrow_udfs import arrow_schema
 from npr_spark.transforms.image_lists import image_lists, shard_rows, with_later_likes
 
 
@@ -36,7 +36,7 @@ def _audience(trained: DataFrame, manifest: Manifest, warehouse: Warehouse) -> D
     if not (likes := warehouse.find("likes")):
         return trained
     if likes.stamp != manifest.likes_stamp:
-        types = [str(field.type) for field in to_arrow_schema(likes.rows.schema)][:2]
+        types = list(map(str, arrow_schema(likes.rows, "user_id", "item_id").types))
         if types != [manifest.user_id_type, manifest.item_id_type]:
             raise DataError("ids have changed between numbers and text since training. Run train.")
         trained = with_later_likes(trained, likes.rows)

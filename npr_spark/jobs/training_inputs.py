@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from npr_spark.config.schema import Train
 from npr_spark.core.arrays import Array, to_matrix
@@ -15,6 +14,7 @@ from npr_spark.core.training.splits import Bucket, Stage
 from npr_spark.errors import DataError
 from npr_spark.storage.parquet_files import by_partition, choose_reader, row_groups
 from npr_spark.storage.warehouse import Warehouse, shared_lineage
+from npr_spark.transforms.arrow_udfs import arrow_schema
 
 
 class TrainingInputs:
@@ -33,7 +33,7 @@ class TrainingInputs:
             )
         numbered = pa.concat_tables(row_groups(items.files(), ["item", "item_id"]))
         self.item_ids = numbered.sort_by("item")["item_id"].combine_chunks()
-        self.split_schema = to_arrow_schema(split.rows.drop("bucket").schema)
+        self.split_schema = arrow_schema(split.rows, "user_id", "user", "item", "split")
         self._split_files = by_partition(split.files(), "bucket")
         self._tuple_files = by_partition(tuples.files(), "stage")
         self.data = TrainingData(
@@ -45,7 +45,7 @@ class TrainingInputs:
 
     def buckets(self) -> Iterator[Bucket]:
         for number in range(self.notes["buckets"]):
-            groups = list(row_groups(self._split_files[str(number)]))
+            groups = list(row_groups(self._split_files[str(number)], self.split_schema.names))
             rows = pa.concat_tables(groups or [self.split_schema.empty_table()])
             yield Bucket(rows, len(self.item_ids))
 

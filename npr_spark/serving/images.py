@@ -50,7 +50,8 @@ class ImageRecommender:
         found = []
         for bucket in np.unique(buckets).tolist() or [0]:
             shard = self.shard(bucket)
-            found.append(shard.filter(pc.is_in(shard["user_id"], wanted.filter(buckets == bucket))))
+            here = wanted.take(np.flatnonzero(buckets == bucket))
+            found.append(shard.filter(pc.is_in(shard["user_id"], here)))
         rows = pa.concat_tables(found)
         return rows.take(pc.index_in(wanted, rows["user_id"]))
 

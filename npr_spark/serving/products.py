@@ -14,6 +14,7 @@ from npr_spark.core.products.model import ProductModel
 from npr_spark.serving.columns import ID_TYPES, grouped
 
 FOLDER = "products"
+WORDS = {"tags": pa.list_(pa.string()), "title": pa.string(), "comments": pa.list_(pa.string())}
 PACKAGES = (
     "mlflow",
     "numpy",
@@ -46,16 +47,20 @@ class ProductRecommender:
         if "user_id" in photos:
             named = pd.factorize(photos["user_id"])[0]
             owner = np.where(named >= 0, named, owner + len(photos))
-        columns = {"user_id": owner, "tags": pa.array(photos["tags"], pa.list_(pa.string()))}
-        if "title" in photos:
-            columns["title"] = pa.array(photos["title"], pa.string())
-        lists = self.model.recommend(pa.table(columns))
+        words = {
+            name: pa.array(photos[name], kind) for name, kind in WORDS.items() if name in photos
+        }
+        lists = self.model.recommend(pa.table({"user_id": owner, **words}))
         return grouped(lists, "user_id", owner, OUTPUTS).set_index(photos.index)
 
 
-def signature(product_id_type: str) -> ModelSignature:
+def signature(user_id_type: str, product_id_type: str) -> ModelSignature:
     texts = Array(DataType.string)
-    optional = [ColSpec(DataType.string, name, required=False) for name in ("title", "user_id")]
+    optional = [
+        ColSpec(DataType.string, "title", required=False),
+        ColSpec(texts, "comments", required=False),
+        ColSpec(ID_TYPES[user_id_type], "user_id", required=False),
+    ]
     kinds = [Array(ID_TYPES[product_id_type]), Array(DataType.double), texts, Array(texts)]
     return ModelSignature(
         inputs=Schema([ColSpec(texts, "tags"), *optional]),

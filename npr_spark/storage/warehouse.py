@@ -82,7 +82,9 @@ class Warehouse:
     def _commit(self, name: str, writer: DataFrameWriter, notes: Mapping[str, Any]) -> None:
         self._latest(name)  # refuses a table that is not ours
         metadata = json.dumps({"npr_spark_format": FORMAT_VERSION, **notes})
-        writer.format("delta").option("userMetadata", metadata).save(self.location(name))
+        # With deletion vectors, a table's files would hold rows that the table does not.
+        options = {"userMetadata": metadata, "delta.enableDeletionVectors": "false"}
+        writer.format("delta").options(**options).save(self.location(name))
 
     def _latest(self, name: str) -> tuple[int, dict[str, Any]] | None:
         """The latest version and our latest notes. Others, such as OPTIMIZE, may commit too."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
-from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 TableFunction = Callable[[pa.Table], pa.Table]
 
@@ -22,6 +22,11 @@ def map_groups(rows: DataFrame, key: str, function: TableFunction, schema: pa.Sc
         return _conformed(function(group), schema)
 
     return rows.groupBy(key).applyInArrow(apply, from_arrow_schema(schema))
+
+
+def arrow_schema(rows: DataFrame, *columns: str) -> pa.Schema:
+    """Of these columns alone: Spark 4.2 cannot convert a timestamp without being given a zone."""
+    return to_arrow_schema(rows.select(*columns).schema)
 
 
 def _conformed(table: pa.Table, schema: pa.Schema) -> pa.Table:

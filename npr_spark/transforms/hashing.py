@@ -10,9 +10,9 @@ def uniform(seed: int, *columns: str) -> Column:
     return F.shiftrightunsigned(digest, 11) / 2.0**53
 
 
-def sample_of(rows: DataFrame, size: int, seed: int, column: str) -> DataFrame:
+def sample_of(rows: DataFrame, size: int, seed: int, *columns: str) -> DataFrame:
     """About this many rows, or all if there are fewer."""
-    return rows.where(uniform(seed, column) < size / max(rows.count(), 1))
+    return rows.where(uniform(seed, *columns) < size / max(rows.count(), 1))
 
 
 def bucket(column: str, buckets: int) -> Column:

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from npr_spark.core.images.decoding import FEATURES_SCHEMA
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 256 * 2**20
 FILES_PER_TASK = 256
+UNREADABLE = "unreadable: the file is there, but reading it failed"
 # A size of -1 stands for a missing file, so that the columns can be joined on.
 FILES = pa.schema({"image": pa.string(), "bytes": pa.int64(), "modified_ns": pa.int64()})
 
@@ -52,10 +53,26 @@ def extracted(
 
     schema = pa.schema([*FILES, *FEATURES_SCHEMA])
     spread = files.select(*FILES.names).repartition(count // FILES_PER_TASK + 1, "image")
-    too_big = F.when(F.col("bytes") > MAX_FILE_BYTES, f"oversized: over {MAX_FILE_BYTES:,} bytes")
-    return map_batches(spread, extract, schema).withColumns(
-        {"problem": F.coalesce(too_big, "problem"), "network": F.lit(network)}
+    # The network takes a file that it was not given for a missing one.
+    problem = (
+        F.when(F.col("bytes") > MAX_FILE_BYTES, f"oversized: over {MAX_FILE_BYTES:,} bytes")
+        .when((F.col("bytes") >= 0) & F.col("problem").startswith("missing"), UNREADABLE)
+        .otherwise(F.col("problem"))
     )
+    return map_batches(spread, extract, schema).withColumns(
+        {"problem": problem, "network": F.lit(network)}
+    )
+
+
+def settled(features: DataFrame) -> DataFrame:
+    """A read that failed may work tomorrow, though the file has not changed."""
+    return features.where(~F.col("problem").eqNullSafe(UNREADABLE))
+
+
+def best_attempts(features: DataFrame) -> DataFrame:
+    """One row for each file: a success, if any attempt was."""
+    attempt = F.row_number().over(Window.partitionBy("image").orderBy("problem"))
+    return features.withColumn("attempt", attempt).where("attempt = 1").drop("attempt")
 
 
 def with_features(rows: DataFrame, features: DataFrame) -> DataFrame:

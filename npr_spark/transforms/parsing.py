@@ -10,6 +10,9 @@ from pyspark.sql import types as T
 from npr_spark.errors import DataError
 
 EXACT_IN_FLOAT = {"float": 2**24, "double": 2**53}
+COMPACT_DATE = (
+    r"^(19|20)\d{6}(\d{4}|\d{6})?$"  # as epochs, these would be in the 1970s or past 2500
+)
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,12 @@ def _time(field: Field) -> Column:
         .when(size < 1e17, number)
         .otherwise(number / 1000)
     )
-    return F.coalesce(F.timestamp_micros(micros.try_cast("long")), text.try_cast("timestamp"))
+    compact = F.when(
+        text.rlike(COMPACT_DATE), F.try_to_timestamp(F.rpad(text, 14, "0"), F.lit("yyyyMMddHHmmss"))
+    )
+    return F.coalesce(
+        compact, F.timestamp_micros(micros.try_cast("long")), text.try_cast("timestamp")
+    )
 
 
 def _tags(field: Field) -> Column:

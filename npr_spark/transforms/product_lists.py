@@ -6,12 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
-from pyspark.sql.pandas.types import to_arrow_schema
 
 from npr_spark.core.products.enrichment import TagPool
 from npr_spark.core.products.model import ProductModel
 from npr_spark.core.products.settings import EnrichmentSettings
-from npr_spark.transforms.arrow_udfs import map_batches
+from npr_spark.transforms.arrow_udfs import arrow_schema, map_batches
 from npr_spark.transforms.hashing import sample_of, uniform
 
 PAGE_SIZE = 18  # Flickr's, when the paper was written
@@ -46,12 +45,12 @@ def chosen_photos(photos: DataFrame, *, one_page: bool) -> DataFrame:
 def word_sample(photos: DataFrame, size: int, seed: int) -> DataFrame:
     """The words of some photos, from which the model learns what goes together."""
     rows = photos.select("photo_id", "user_id", *_words_among(photos))
-    return sample_of(rows, size, seed, "photo_id")
+    return sample_of(rows, size, seed, "photo_id", "user_id")
 
 
 def pool_sample(photos: DataFrame, seed: int) -> DataFrame:
     """Tagged photos that lend their tags. One that several users share counts once."""
-    tagged = photos.where((F.size("tags") > 0) & F.col("visual").isNotNull())
+    tagged = _by_picture(photos).where((F.size("tags") > 0) & F.col("visual").isNotNull())
     width = tagged.select(F.size("visual")).first()
     some = sample_of(tagged, POOL_VALUES // (width[0] if width else 1), seed, "photo_id")
     return some.groupBy("photo_id").agg(
@@ -63,9 +62,11 @@ def with_borrowed_tags(photos: DataFrame, pool: TagPool, settings: EnrichmentSet
     def borrow(batch: pa.Table) -> pa.Table:
         return batch.append_column("borrowed_tags", pool.borrow(batch, settings))
 
-    rows = photos.select("photo_id", "user_id", *_words_among(photos))
-    schema = to_arrow_schema(rows.schema).append(pa.field("borrowed_tags", pa.list_(pa.string())))
-    return map_batches(photos.select(*rows.columns, "visual"), borrow, schema)
+    rows = _by_picture(photos).select("photo_id", "user_id", *_words_among(photos))
+    schema = arrow_schema(rows, *rows.columns).append(
+        pa.field("borrowed_tags", pa.list_(pa.string()))
+    )
+    return map_batches(_by_picture(photos).select(*rows.columns, "visual"), borrow, schema)
 
 
 def product_lists(
@@ -81,6 +82,11 @@ def product_lists(
     photo = F.struct("photo_id", *_words_among(photos))
     users = photos.groupBy("user_id").agg(F.sort_array(F.collect_list(photo)).alias("photos"))
     return map_batches(users, lists, schema)
+
+
+def _by_picture(photos: DataFrame) -> DataFrame:
+    """Ids that tell pictures apart, even where each user numbers their own from 1."""
+    return photos.withColumn("photo_id", F.xxhash64("photo_id", "visual"))
 
 
 def _words_among(photos: DataFrame) -> list[str]:

@@ -30,20 +30,26 @@ def test_regions_hold_across_the_date_line_and_the_pole():
 
 
 def test_influence_is_the_papers_kernel_of_the_distance_between_centres():
-    # Forty items at a centre and four far from it, and a lone item that has no spread.
-    near, far = (0.0, 0.0), (0.0, 2.0)
-    items = places(*[near] * 40, *[(0.9, 0), (-0.9, 0)] * 2, *[far] * 9)
+    # A region with far outliers, whose spread reaches the other, and a tight one with σ = 0.
+    wide, tight, outliers = (0.0, 0.0), (0.0, 2.0), [(0, -8.0)] * 4
+    items = places(*[wide] * 40, *outliers, *[tight] * 9)
     vectors, _ = Regions.fit(items, 2, bandwidth_km=50).transform(items)
-    sigma = np.std([0] * 40 + [haversine(near, (0.9, 0))] * 4) / 50
-    distance = haversine(near, far) / 50
+    sigma = np.std([0] * 40 + [haversine(wide, place) for place in outliers]) / 50
 
-    def kernel(d, spread):
-        return exp(-0.5 * (d / spread) ** 2) / (spread * sqrt(2 * pi))
+    def kernel(distance, spread):
+        return exp(-0.5 * (distance / spread) ** 2) / (spread * sqrt(2 * pi))
 
-    assert vectors[0] == pytest.approx(
-        [kernel(0, sigma), kernel(distance, sigma)], rel=0.02, abs=1e-8
-    )
+    between = haversine(wide, tight) / 50
+    assert vectors[0] == pytest.approx([kernel(0, sigma), kernel(between, sigma)], rel=1e-4)
+    assert vectors[0, 1] > vectors[0, 0] / 2
     assert vectors[-1] == pytest.approx([0, kernel(0, 0.25)])
+
+
+def test_a_small_catalog_gets_regions_of_many_items(rng):
+    towns = np.array([(40, -74), (34, -118), (42, -88), (30, -95), (47, -122)]).repeat(30, axis=0)
+    items = places(*(towns + rng.normal(0, 0.05, towns.shape)))
+    vectors, _ = Regions.fit(items, 256).transform(items)
+    assert np.bincount(vectors.argmax(axis=1)).tolist() == [30] * 5
 
 
 @pytest.mark.parametrize("degrees", [0.05, 5])

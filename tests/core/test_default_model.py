@@ -50,7 +50,7 @@ def test_a_blends_score_is_the_weighted_sum_of_its_blocks(rng, random_likes, dev
         blend.scores(Users.from_likes(likes), slice(5, 18)), expected[:, 5:18]
     )
     assert blocks[0, :, 2].tolist() == pytest.approx(np.log1p(counts))
-    assert blocks[0, :, 3].tolist() == [0] * 4 + [1] * 16
+    assert blocks[0, :, 4].tolist() == [0] * 4 + [1] * 16
 
 
 def test_a_users_own_likes_are_never_their_negatives(rng, random_likes, device):

@@ -92,9 +92,9 @@ def test_the_same_seed_gives_the_same_model(demo):
 def test_held_out_likes_reach_popularity_only_in_the_final_stage(demo):
     recipe = fit_default(demo.likes, {}, replace(QUICK, epochs=1, final_epochs=1))
     counts = {stage: np.log1p(demo.likes[stage].sum(axis=0)) for stage in ("train", "final")}
-    assert recipe.scorer().vectors[:, -1].numpy() == pytest.approx(counts["train"])
+    assert recipe.scorer().vectors[:, -2].numpy() == pytest.approx(counts["train"])
     recipe.fit_all(lambda _: None)
-    assert recipe.scorer().vectors[:, -1].numpy() == pytest.approx(counts["final"])
+    assert recipe.scorer().vectors[:, -2].numpy() == pytest.approx(counts["final"])
 
 
 def test_the_paper_recipe_learns(demo, device):

@@ -47,6 +47,7 @@ def liked_by(workspace):
 def workspace(workspace_in, tmp_path_factory):
     likes, items = synthetic_likes(users=200, items=ITEMS, likes=2400, visual=32)
     fan = pa.table({"user_id": [FAN] * (ITEMS - 2), "item_id": items["item_id"][2:]})
+    items = items.append_column("image", items["item_id"])  # not read, since `visual` is given
     no_context = pa.table({"item_id": items["item_id"][:10]})
     sources = {
         "likes": pa.concat_tables([likes, fan]),
@@ -159,7 +160,13 @@ def test_a_second_night_with_the_paper_recipe_and_integer_ids(workspace_in, tmp_
     def with_likes(pairs):
         users, items = zip(*pairs, strict=True)
         return workspace_in(
-            tmp_path, {"likes": pa.table({"user_id": users, "item_id": items})}, *settings
+            tmp_path,
+            {
+                "likes": pa.table(
+                    {"user_id": users, "item_id": items, "timestamp": range(len(users))}
+                )
+            },
+            *settings,
         )
 
     workspace = with_likes(pairs)

@@ -15,8 +15,10 @@ from npr_spark.jobs.features import features
 from npr_spark.jobs.image_files import with_image_features
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.products import products
+from npr_spark.storage.files import content
+from npr_spark.transforms import image_files
 from npr_spark.transforms.catalog import with_product_ids
-from npr_spark.transforms.product_lists import chosen_photos
+from npr_spark.transforms.product_lists import chosen_photos, pool_sample
 
 PHOTOS = """\
 photo_id,user_id,tags,title,comments,image
@@ -147,6 +149,30 @@ def test_each_file_is_extracted_once_until_it_changes(workspace):
     save_image(Path(workspace.config.warehouse).parent / "broken.png", "green")
     with_image_features(workspace, workspace.warehouse.read("photos").rows)
     assert recorded() == sorted([*once, ("broken", "")])
+
+
+def test_a_file_that_could_not_be_read_is_tried_again(workspace):
+    folder, network = (
+        Path(workspace.config.warehouse).parent,
+        workspace.config.features.images.network,
+    )
+    file = workspace.spark.createDataFrame(
+        [(str(folder / "red1.png"), 5, 0)], image_files.FILES.names
+    )
+    failed = image_files.extracted(file, 1, network, lambda path: None)
+    worked = image_files.extracted(file, 1, network, content)
+    assert image_files.settled(failed).isEmpty()
+    assert [row.problem for row in image_files.best_attempts(failed.union(worked)).collect()] == [
+        None
+    ]
+
+
+def test_photos_that_each_user_numbers_from_one_all_lend_their_tags(spark):
+    rows = [(1, user, ["tag"], [float(user), 1.0]) for user in (1, 2, 3)] + [
+        (1, 4, ["tag"], [3.0, 1.0])
+    ]
+    photos = spark.createDataFrame(rows, ["photo_id", "user_id", "tags", "visual"])
+    assert pool_sample(photos, seed=0).count() == 3
 
 
 def test_which_photos_speak_for_a_user(spark):

@@ -52,9 +52,15 @@ def test_a_delta_table_gives_its_latest_rows(read, spark, tmp_path):
 
 
 def test_times_in_their_usual_forms(read):
-    forms = ["1577966400", "1577966400000", "2020-01-02 12:00:00", "2020-01-02T13:00:00+01:00"]
+    forms = [
+        "202001021200",
+        "1577966400",
+        "1577966400000",
+        "2020-01-02 12:00:00",
+        "2020-01-02T13:00:00+01:00",
+    ]
     text = "user_id,item_id,timestamp\n" + "".join(f"u,i,{form}\n" for form in forms)
-    assert read("a.csv", text) == [("u", "i", NOON)] * 4
+    assert read("a.csv", text) == [("u", "i", NOON)] * 5
     text = "user_id,item_id,timestamp\nu,i,02/01/2020 12:00"
     assert read("b.csv", text, timestamp_format="dd/MM/yyyy HH:mm") == [("u", "i", NOON)]
 

@@ -11,10 +11,15 @@ CONTEXTS: dict[str, type[Context]] = {"geo": Regions, "topic": Topics, "visual":
 FROM_IMAGE_FILES = ("visual", "latitude", "longitude")
 
 
+def reads_image_files(columns: Collection[str]) -> bool:
+    """Vectors that are given come from some other network, and cannot be mixed with ours."""
+    return "image" in columns and "visual" not in columns
+
+
 def contexts_of(columns: Collection[str]) -> list[str]:
     """The contexts that items with these columns can have."""
-    available = {*columns, *(FROM_IMAGE_FILES if "image" in columns else ())}
+    available = {*columns, *(FROM_IMAGE_FILES if reads_image_files(columns) else ())}
     return [name for name, context in CONTEXTS.items() if context.columns_among(available)]
 
 
-__all__ = ["CONTEXTS", "Context", "Regions", "Topics", "Visual", "contexts_of"]
+__all__ = ["CONTEXTS", "Context", "Regions", "Topics", "Visual", "contexts_of", "reads_image_files"]

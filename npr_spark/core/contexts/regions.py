@@ -13,6 +13,7 @@ from npr_spark.core.contexts import mean_shift
 from npr_spark.core.contexts.context import Context
 
 SMALLEST_SPREAD = 0.25  # bandwidths; a region of one or two images has σ = 0
+ITEMS_A_CELL = 20  # a region of one item would say nothing of any other
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,8 @@ class Regions(Context):
         if not len(points):
             return None
         # About half of the cells that the search counts turn out to have a peak of their own.
-        bandwidth_km = bandwidth_km or mean_shift.bandwidth_for(points, 2 * max_regions)
+        cells = min(2 * max_regions, max(len(points) // ITEMS_A_CELL, 8))
+        bandwidth_km = bandwidth_km or mean_shift.bandwidth_for(points, cells)
         centres = mean_shift.density_peaks(points, bandwidth_km)[:max_regions]
         chord, region = KDTree(centres).query(points)
         distance = mean_shift.great_circle_km(chord) / bandwidth_km

@@ -10,13 +10,14 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
-from npr_spark.core.arrays import Array, unit_rows
+from npr_spark.core.arrays import Array
 from npr_spark.core.models.colikes import colike_scores
 from npr_spark.core.models.pooled import pooling_weights
 from npr_spark.core.ranking.scorer import Scorer, Users
 
 # Where the weights start, and where they stay when there are no likes to learn them from.
-START = {"latent": 4.0, "context": 2.0, "popularity": 0.2, "colikes": 4.0}
+START = {"latent": 4.0, "popularity": 0.2, "colikes": 4.0}
+CONTEXT_START = 2.0
 ACTIVITY_RANGE = 2.5  # standard deviations; past that, a weight's trend is not extrapolated
 
 
@@ -25,8 +26,9 @@ class Blend(Scorer):
     """score(u, i) = Σ_b w_b(u) · block_b(u, i), from the user's likes alone.
 
     A taste block (the latent vectors, or a context) is the cosine between an item and the user's
-    pooled likes. A bias block (popularity, or having a context) is the same for every user.
-    The last block is co-likes. Each weight is linear in the log of the user's number of likes.
+    pooled likes. A bias block is the same for every user: popularity, hubness (how strongly
+    other items point to this one as a neighbour), or having a context. The last block is co-likes.
+    Each weight is linear in the log of the user's number of likes.
     """
 
     kind = "blend"
@@ -51,16 +53,30 @@ class Blend(Scorer):
         neighbours: tuple[Array, Array],
     ) -> Self:
         """A blend with the starting weights. `block_names` gives the blocks' order."""
-        tastes = [latent.cpu().numpy(), *map(_levelled, contexts.values())]
-        biases = [np.log1p(like_counts), *(rows.any(axis=1) for rows in contexts.values())]
-        start = [START["latent"], *[START["context"]] * len(contexts), START["popularity"]]
-        start += [*[0.0] * len(contexts), START["colikes"]]
+        nearest, strengths = neighbours
+        incoming = np.bincount(nearest.ravel(), strengths.ravel(), len(nearest))
+        biases = [
+            np.log1p(like_counts),
+            np.log(incoming + 0.1),
+            *(x.any(1) for x in contexts.values()),
+        ]
+        widths = [latent.shape[1], *(rows.shape[1] for rows in contexts.values())]
+        # Filled in place: with contexts, this is the largest thing that training holds.
+        vectors = torch.empty(len(latent), sum(widths) + len(biases))
+        first, *others, last = vectors.split([*widths, len(biases)], dim=1)
+        first.copy_(latent)
+        for taste, rows in zip(others, contexts.values(), strict=True):
+            _level(taste.copy_(torch.from_numpy(rows)))
+        last.copy_(torch.from_numpy(np.transpose(biases)))
+        start = [
+            START.get(name, CONTEXT_START * (name in contexts)) for name in block_names(contexts)
+        ]
         return cls(
-            vectors=torch.from_numpy(np.column_stack([*tastes, np.array(biases, np.float32).T])),
-            taste_widths=torch.tensor([taste.shape[1] for taste in tastes]),
+            vectors=vectors,
+            taste_widths=torch.tensor(widths),
             pooling=torch.from_numpy(pooling_weights(like_counts)),
-            nearest=torch.from_numpy(neighbours[0]),
-            strengths=torch.from_numpy(neighbours[1]),
+            nearest=torch.from_numpy(nearest),
+            strengths=torch.from_numpy(strengths),
             weights=torch.tensor([start, [0.0] * len(start)]),
             activity_scale=torch.tensor([0.0, 1.0]),
         ).to(latent.device)
@@ -103,14 +119,22 @@ class Blend(Scorer):
 
 
 def block_names(contexts: Mapping[str, Array]) -> list[str]:
-    return ["latent", *contexts, "popularity", *(f"has_{name}" for name in contexts), "colikes"]
+    return [
+        "latent",
+        *contexts,
+        "popularity",
+        "hubness",
+        *(f"has_{name}" for name in contexts),
+        "colikes",
+    ]
 
 
 def log_likes(likes: sparse.csr_array) -> Array:
     return np.log1p(np.diff(likes.indptr))
 
 
-def _levelled(rows: Array) -> Array:
-    """Unit rows, with the leading axes turned down: they hold what most items have in common."""
-    energy = np.sqrt(np.einsum("ij,ij->j", rows, rows))
-    return unit_rows(rows / np.sqrt(np.maximum(energy, 1e-3 * energy.max() + 1e-12)))
+def _level(rows: Tensor) -> None:
+    """To unit rows, with the leading axes turned down: they hold what most items have in common."""
+    energy = rows.norm(dim=0)
+    rows.div_(energy.clamp(min=1e-3 * float(energy.max()) + 1e-12).sqrt())
+    F.normalize(rows, out=rows)

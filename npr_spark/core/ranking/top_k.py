@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial, reduce
 
 import numpy as np
 import torch
@@ -12,8 +13,12 @@ from npr_spark.core.ranking.scorer import Scorer, Users
 
 DEFAULT_MEMORY_MB = 128
 BYTES_PER_SCORE = 16  # a float32 score, and room for a scorer's temporaries
+BYTES_PER_SHORTLISTED = 64  # its index, its sort key and their temporaries
 USERS_PER_BLOCK = 128  # fewer would leave the matrix product waiting on memory
 GROUP = 32
+
+Ranked = tuple[torch.Tensor, torch.Tensor]
+"""Scores and their items, a row for each user."""
 
 
 @dataclass(frozen=True)
@@ -36,19 +41,21 @@ def top_k(
 ) -> Lists:
     """Each user's min(k, eligible) best items. Equal scores go to the lower item index."""
     item_count = excluded.shape[1]
-    cells = max(1, int(memory_mb * 2**20 / BYTES_PER_SCORE))
-    width = min(item_count, max(1, cells // USERS_PER_BLOCK))
     k = min(k, item_count)
+    budget = int(memory_mb * 2**20)
+    width = int(np.clip(budget // (BYTES_PER_SCORE * USERS_PER_BLOCK), 1, item_count))
+    shortlist = min(k * GROUP, width) + 2 * k
+    height = max(1, budget // (width * BYTES_PER_SCORE + shortlist * BYTES_PER_SHORTLISTED))
     scores = np.empty((len(users), k), dtype=np.float32)
     items = np.empty((len(users), k), dtype=np.int64)
-    for rows in _slices(len(users), cells // width):
+    for rows in _slices(len(users), height):
         batch, banned = users[rows], excluded[rows]
-        leaders = [
+        leaders = (
             _block_leaders(scorer.scores(batch, block), banned[:, block], block.start, k)
             for block in _slices(item_count, width)
-        ]
-        values, indices = (torch.cat(parts, dim=1) for parts in zip(*leaders, strict=True))
-        scores[rows], items[rows] = (part.cpu().numpy() for part in _best(values, indices, k))
+        )
+        best = reduce(partial(_merged, k=k), leaders)
+        scores[rows], items[rows] = (part.cpu().numpy() for part in best)
     user, place = np.nonzero(scores > -np.inf)
     return Lists(user, place + 1, items[user, place], scores[user, place])
 
@@ -59,7 +66,7 @@ def _slices(count: int, size: int) -> Iterator[slice]:
 
 def _block_leaders(
     scores: torch.Tensor, banned: sparse.csr_array, first_item: int, k: int
-) -> tuple[torch.Tensor, torch.Tensor]:
+) -> Ranked:
     """The k best scores in each row of a block, and their items."""
     scores[row_of_entries(banned), banned.indices] = -torch.inf
     width = scores.shape[1]
@@ -73,7 +80,11 @@ def _block_leaders(
     return _best(shortlist.masked_fill_(columns >= width, -torch.inf), columns + first_item, k)
 
 
-def _best(scores: torch.Tensor, items: torch.Tensor, k: int) -> tuple[torch.Tensor, torch.Tensor]:
+def _merged(first: Ranked, second: Ranked, k: int) -> Ranked:
+    return _best(torch.cat([first[0], second[0]], 1), torch.cat([first[1], second[1]], 1), k)
+
+
+def _best(scores: torch.Tensor, items: torch.Tensor, k: int) -> Ranked:
     """Each row's k best scores and their items, best first, ties to the lower item."""
     # One integer holds both orders: the float's bits, made monotonic, above the negated item.
     bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0

@@ -17,6 +17,7 @@ from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
 
 SHORTLIST = 200
+STRAYS = 40  # random items, so that no weights look good which would lift junk from below the list
 USERS_PER_STEP = 64
 PULL_TO_START = 3.0  # in likes: it decides the weights only when there are very few
 
@@ -29,11 +30,12 @@ class Shortlists:
         scale = blend.weights.new_tensor([activity.mean(), activity.std() + 0.1])
         self.blend = replace(blend, activity_scale=scale)
         lists = top_k(blend, Users.from_likes(known), known, SHORTLIST)
-        items = np.full((known.shape[0], SHORTLIST), -1)
+        items = np.full((known.shape[0], SHORTLIST + STRAYS), -1)
         items[lists.user, lists.rank - 1] = lists.item
-        hits = np.zeros(items.shape, dtype=np.float32)
-        if len(lists.user):
-            hits[lists.user, lists.rank - 1] = held_out[lists.user, lists.item]
+        users = np.arange(len(items))[:, None]
+        strays = np.random.default_rng(0).integers(known.shape[1], size=(len(items), STRAYS))
+        items[:, SHORTLIST:] = np.where((known + held_out)[users, strays].toarray(), -1, strays)
+        hits = held_out[users, items].toarray() * (items >= 0)
         useful = hits.any(axis=1)
         # Metrics count every user once, but a heavy user's likes are still more evidence.
         credit = hits[useful] / np.sqrt(np.diff(held_out.indptr)[useful, None])
