@@ -2,7 +2,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test lint install java lock
+.PHONY: demo test lint docs install java lock
 
 demo: install
 	@$(BIN)/npr-spark demo
@@ -14,6 +14,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: $(INSTALLED)
+	$(BIN)/python scripts/config_reference.py > docs/configuration.md
 
 install: java $(INSTALLED)
 

@@ -1,4 +1,5 @@
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from npr_spark.config import load_config
 from npr_spark.errors import SetupError
 from npr_spark.storage.java import require_java
 
+ROOT = Path(__file__).parents[1]
 MINIMAL = "warehouse: out\nsources:\n  likes: likes.csv\n"
 
 
@@ -70,9 +72,14 @@ def test_a_bad_config_is_refused_in_one_line_before_spark_starts(config_file, ov
     assert done.returncode == 2
 
 
-@pytest.mark.parametrize("path", sorted(Path(__file__).parents[1].glob("conf/*.yaml")), ids=str)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("conf/*.yaml")), ids=str)
 def test_the_shipped_configs_are_valid(path):
     assert load_config(path).sources.given()
+
+
+def test_the_reference_page_is_current():
+    page = runpy.run_path(ROOT / "scripts/config_reference.py")["page"]()
+    assert (ROOT / "docs/configuration.md").read_text() == page + "\n", "run `make docs`"
 
 
 @pytest.mark.parametrize(

@@ -153,8 +153,8 @@ class Recommend(Section):
 class Products(ProductSettings, Section):
     k: ListLength | None = None  # type: ignore[assignment]
     """The length of each user's list. By default, `recommend.k`."""
-    seed: int = 0
-    """Orders products of equal priority. 0 takes the top-level `seed`."""
+    seed: int | None = None  # type: ignore[assignment]
+    """Orders products of equal priority. By default, the top-level `seed`."""
     photos: Literal["page", "all"] = "page"
     """A user's latest page of photos, or all of them (§4.6)."""
     text_model: ModelName | None = "sentence-transformers/all-MiniLM-L6-v2"
@@ -162,11 +162,9 @@ class Products(ProductSettings, Section):
     enrichment: EnrichmentSettings | None = EnrichmentSettings()
     """How photos borrow the tags of similar photos. `null` turns that off."""
 
-    def settings(self, default_k: int, seed: int) -> ProductSettings:
-        chosen = self.model_dump(include=set(ProductSettings.model_fields))
-        return ProductSettings.model_validate(
-            chosen | {"k": self.k or default_k, "seed": self.seed or seed}
-        )
+    def settings(self, default_k: int, default_seed: int) -> ProductSettings:
+        chosen = self.model_dump(include=set(ProductSettings.model_fields), exclude_none=True)
+        return ProductSettings.model_validate({"k": default_k, "seed": default_seed} | chosen)
 
     def needed_text_model(self) -> str | None:
         return self.text_model if self.method == "default" else None

@@ -9,6 +9,8 @@ from pyspark.sql import types as T
 
 from npr_spark.errors import DataError
 
+NO_VALUE = ("na", "n/a", "nan", "nat", "null", "none", "\\n")
+SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064, counted from 1900
 EXACT_IN_FLOAT = {"float": 2**24, "double": 2**53}
 COMPACT_DATE = (
     r"^(19|20)\d{6}(\d{4}|\d{6})?$"  # as epochs, these would be in the 1970s or past 2500
@@ -29,6 +31,8 @@ class Kind:
     parse: Callable[[Field], Column]
     """Null where the value cannot be used."""
     expected: str
+    textual: bool = False
+    """Whether `NA` and its like are values. Elsewhere they stand for none."""
 
 
 def _id(field: Field) -> Column:
@@ -104,12 +108,16 @@ def _vector(field: Field) -> Column:
     return F.when(finite, vector)
 
 
-ID = Kind(_id, "a whole number or UTF-8 text (`options: {encoding: ...}` reads other encodings)")
-TEXT = Kind(lambda field: field.value.cast("string"), "text")
-TEXTS = Kind(_texts, "a list, or text")
+ID = Kind(
+    _id,
+    "a whole number or UTF-8 text (`options: {encoding: ...}` reads other encodings)",
+    textual=True,
+)
+TEXT = Kind(lambda field: field.value.cast("string"), "text", textual=True)
+TEXTS = Kind(_texts, "a list, or text", textual=True)
 NUMBER = Kind(_number, "a number, with a decimal point")
 TIME = Kind(_time, "ISO 8601 or an epoch number (`timestamp_format` reads other forms)")
-TAGS = Kind(_tags, "a list, or text")
+TAGS = Kind(_tags, "a list, or text", textual=True)
 VECTOR = Kind(_vector, "a list of finite numbers")
 LATITUDE, LONGITUDE = _degrees(90), _degrees(180)
 
@@ -129,7 +137,7 @@ def parse(raw: DataFrame, layout: Layout, timestamp_format: str | None = None) -
     values, problems, blank = [], [], F.lit(True)
     for column in raw.schema:
         name, kind = column.name, layout.kinds[column.name]
-        absent = _absent(column)
+        absent = _absent(column, kind)
         value = F.when(~absent, kind.parse(Field(F.col(name), column.dataType, timestamp_format)))
         shown = F.substring(F.col(name).cast("string"), 1, 40)
         wrong = F.concat(F.lit(f"{name} is '"), shown, F.lit(f"', not {kind.expected}"))
@@ -141,14 +149,14 @@ def parse(raw: DataFrame, layout: Layout, timestamp_format: str | None = None) -
     return raw.where(~blank).select(*values, F.coalesce(*problems).alias("problem"))
 
 
-def _absent(column: T.StructField) -> Column:
+def _absent(column: T.StructField, kind: Kind) -> Column:
     value = F.col(column.name)
     if isinstance(column.dataType, T.FloatType | T.DoubleType):
         return value.isNull() | F.isnan(value)
     if isinstance(column.dataType, T.ArrayType):
         return value.isNull() | (F.size(value) == 0)
     if isinstance(column.dataType, T.StringType):
-        return value.isNull() | (F.trim(value) == "")
+        return value.isNull() | F.lower(F.trim(value)).isin("", *(() if kind.textual else NO_VALUE))
     return value.isNull()
 
 
@@ -157,7 +165,9 @@ def checked(parsed: DataFrame, origin: str, key: Sequence[str]) -> DataFrame:
     rows = parsed.drop("problem")
     key = [name for name in key if name in rows.columns]
     width = F.array_size("visual") if "visual" in rows.columns else F.lit(None).cast("int")
+    times = [F.unix_seconds(n) for n, kind in rows.dtypes if kind == "timestamp"] or [F.lit(0)]
     found = parsed.agg(
+        F.bool_and(times[0].between(*SPREADSHEET_DAYS)).alias("day_numbers"),
         F.count("*").alias("rows"),
         F.count("problem").alias("bad"),
         F.min("problem").alias("example"),
@@ -170,6 +180,10 @@ def checked(parsed: DataFrame, origin: str, key: Sequence[str]) -> DataFrame:
     if found.bad:
         raise DataError(
             f"{origin}: {found.bad:,} of {found.rows:,} rows are unusable. In one, {found.example}."
+        )
+    if found.day_numbers:
+        raise DataError(
+            f"{origin}: its times look like a spreadsheet's day numbers. Save them as dates."
         )
     if found.narrowest != found.widest:
         raise DataError(

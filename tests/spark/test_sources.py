@@ -70,7 +70,7 @@ def test_items_in_csv(read, tmp_path):
         "item_id,latitude,longitude,tags,visual,image\n"
         'a,1.5,-2,"new york, cat|dog","[1, 2.5]",pics/a.jpg\n'
         'b,,,"[""x,y""]",,/b.jpg\n'
-        'b,,,"[""x,y""]",,/b.jpg\n'
+        'b,NA,NaN,"[""x,y""]",\\N,/b.jpg\n'
     )
     assert sorted(read("items.csv", text, layouts.ITEMS)) == [
         ("a", 1.5, -2, ["new york", "cat", "dog"], [1, 2.5], str(tmp_path / "pics/a.jpg")),
@@ -88,6 +88,7 @@ def test_items_in_csv(read, tmp_path):
         ("item_id,title\n1,a\n1,b", "item_id 1 is on several rows, which differ"),
         ("item_id,latitude\n1,95", "latitude is '95', not a number from -90 to 90"),
         ("item_id,created_at\n1,01/02/2020", "timestamp_format"),
+        ("item_id,created_at\n1,43852.4375", "day numbers"),
         ('item_id,visual\n1,"[1, NaN]"', "not a list of finite numbers"),
         ('item_id,visual\n1,"[1, null]"', "not a list of finite numbers"),
         ('item_id,visual\n1,"[1, 2]"\n2,[1]', "from 1 to 2 values"),

@@ -91,7 +91,7 @@ class Blend(Scorer):
         profiles = self.profiles(users.likes)
         query = torch.cat([part * weights[:, [b]] for b, part in enumerate(profiles)], dim=1)
         colikes = colike_scores(users.likes, self.nearest, self.strengths, items)
-        return (query @ self.vectors[items].T).addcmul_(colikes, weights[:, -1:])
+        return colikes.mul_(weights[:, -1:]).addmm_(query, self.vectors[items].T)
 
     def block_scores(self, likes: sparse.csr_array, items: Tensor) -> Tensor:
         """Each block's unweighted score for a few items a user: users × items × blocks."""

@@ -13,6 +13,7 @@ from npr_spark.core.arrays import Array, row_of_entries
 USER_EXPONENT = 0.75  # a pair of likes says less when it comes from a user who likes everything
 PAIRS_PER_PASS = 30_000_000
 LIKES_PER_STEP = 2048
+NEARLY_ZERO = 1e-30  # on the CPU, torch takes the root of zero many times more slowly
 
 
 def nearest_items(
@@ -60,7 +61,7 @@ def colike_scores(
     start, stop, _ = items.indices(len(nearest))
     width = stop - start
     # A spare column on each side takes the neighbours that lie outside the block.
-    totals = strengths.new_zeros(likes.shape[0], width + 2)
+    totals = strengths.new_full((likes.shape[0], width + 2), NEARLY_ZERO)
     liked = torch.as_tensor(likes.indices, device=nearest.device)
     origins = torch.as_tensor(row_of_entries(likes) * (width + 2) + 1, device=nearest.device)
     for some, origin in zip(

@@ -72,7 +72,9 @@ def _block_leaders(
     width = scores.shape[1]
     # The k best items lie in the k runs of adjacent items with the best maxima. Finding those
     # is one cheap pass, where sorting the whole row is not.
-    maxima = torch.max_pool1d(scores, GROUP, ceil_mode=True)
+    whole, rest = scores.tensor_split([(width - 1) // GROUP * GROUP], dim=1)
+    runs = whole.unflatten(1, (whole.shape[1] // GROUP, GROUP))
+    maxima = torch.cat([runs.amax(dim=2), rest.amax(dim=1, keepdim=True)], dim=1)
     starts = torch.arange(0, width, GROUP, device=scores.device)
     _, starts = _best(maxima, starts.expand_as(maxima), k)
     columns = (starts[:, :, None] + torch.arange(GROUP, device=scores.device)).flatten(1)
