@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from npr_spark.core.arrays import row_of_entries
+from npr_spark.core.arrays import indicator, row_of_entries
 
 Indices = NDArray[np.int64]
 Floats = NDArray[np.floating[Any]]
@@ -55,7 +55,7 @@ def from_entries(
 
 def membership(groups: Indices, count: int) -> sparse.csr_array:
     """Entries x groups: 1 for the group of each entry."""
-    return from_entries(np.arange(len(groups)), groups, 1, (len(groups), count))
+    return indicator(np.arange(len(groups)), groups, (len(groups), count))
 
 
 def sum_rows(matrix: sparse.csr_array, groups: Indices, count: int) -> sparse.csr_array:

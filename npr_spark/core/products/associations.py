@@ -1,6 +1,6 @@
 """Terms that a term brings to mind: `ford` suggests `car`, and `poodle` suggests `dog`."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable
 
 from scipy import sparse
 
@@ -13,22 +13,21 @@ from npr_spark.core.products.arrays import (
 from npr_spark.core.products.lexicon import Lexicon
 from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.trees import TopicTree
-from npr_spark.core.products.words import count_terms, known_terms, phrase, terms
+from npr_spark.core.products.words import count_terms, phrase, terms
 
 #: Added to a term's count, so that two texts do not make a certainty.
 _DOUBT = 2
 _LEAST_CHANCE = 0.1
 
 
-def from_company(
-    groups: Iterable[list[str]], vocabulary: Mapping[str, int], least: int
-) -> sparse.csr_array:
+def from_company(groups: Iterable[list[str]], lexicon: Lexicon, least: int) -> sparse.csr_array:
     """Terms x terms: the chance that a group of texts with the first also has the second.
 
     A group is what one photo or one product says. A pair must be in `least` groups.
     """
     # A set, as an album that was tagged in bulk is one observation.
-    distinct = {frozenset(_terms_of(texts, vocabulary)) for texts in groups}
+    distinct = {frozenset(lexicon.terms_of(texts)) for texts in groups}
+    vocabulary = lexicon.vocabulary
     has = count_terms(list(distinct), vocabulary)
     first, second, together = entries((has.T @ has).tocsr())
     chance = together / (has.sum(axis=0)[first] + _DOUBT)
@@ -36,16 +35,15 @@ def from_company(
     return from_entries(first[kept], second[kept], chance[kept], (len(vocabulary),) * 2)
 
 
-def from_brands(
-    brand_tree: TopicTree, names: Container[str], vocabulary: Mapping[str, int]
-) -> sparse.csr_array:
+def from_brands(brand_tree: TopicTree, names: Container[str], lexicon: Lexicon) -> sparse.csr_array:
     """Terms x terms: the words in the category and description of each brand among `names`."""
     brands = [leaf for leaf in brand_tree.leaves if phrase(brand_tree.names[leaf]) in names]
     texts = [
         f"{brand_tree.names[brand_tree.layers[brand, 0]]} {brand_tree.descriptions[brand]}"
         for brand in brands
     ]
-    said = count_terms([_terms_of([text], vocabulary) for text in texts], vocabulary)
+    vocabulary = lexicon.vocabulary
+    said = count_terms([lexicon.terms_of([text]) for text in texts], vocabulary)
     named = count_terms([[phrase(brand_tree.names[brand])] for brand in brands], vocabulary)
     counts = (named.T @ said).tocsr()
     return divide_rows(counts, row_maxima(counts))
@@ -59,7 +57,3 @@ def from_meanings(meanings: Meanings, lexicon: Lexicon, tree: TopicTree) -> spar
     targets = {term: word for term, word in single.items() if term in named}
     alike = meanings.synonyms(list(sources.values()), list(targets.values()))
     return (lexicon.select(sources).T @ alike @ lexicon.select(targets)).tocsr()
-
-
-def _terms_of(texts: Iterable[str], vocabulary: Container[str]) -> list[str]:
-    return [term for text in texts for term, _ in known_terms(text, vocabulary)]

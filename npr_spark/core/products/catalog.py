@@ -15,7 +15,7 @@ from npr_spark.core.products.columns import id_column, optional_column, texts
 from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.placement import place_products
 from npr_spark.core.products.trees import TopicTree, join_path, split_path
-from npr_spark.core.products.words import leading_phrases, phrase
+from npr_spark.core.products.words import leading_phrases, phrase, phrases_among, spaced
 from npr_spark.errors import DataError
 
 _SAMPLE_PER_TOPIC = 30
@@ -35,6 +35,8 @@ class Catalog:
     brands: list[str]
     #: Equal for products whose titles differ only in case or spacing.
     title_keys: Indices
+    #: The names of topics and brands that have several words.
+    phrases: set[str]
 
     @classmethod
     def read(
@@ -61,7 +63,8 @@ class Catalog:
         )
         descriptions = optional_column(products, "description", pa.large_string()).fill_null("")
         keys = codes(" ".join(title.casefold().split()) for title in titles)
-        return cls(tree, ids.take(order), titles, descriptions, topics, brands, keys)
+        phrases = phrases_among({*tree.names, *brands, *brand_paths(brand_tree)})
+        return cls(tree, ids.take(order), titles, descriptions, topics, brands, keys, phrases)
 
     def by_brand(self, brand_tree: TopicTree | None) -> "Catalog":
         """The same products in the brand tree (§3.2.2), which gains the brands that it lacks."""
@@ -84,6 +87,10 @@ class Catalog:
     @cached_property
     def sample_titles(self) -> list[str]:
         return [self.titles[product] for product in self.sample]
+
+    @cached_property
+    def sample_brands(self) -> list[str]:
+        return [self.brands[product] for product in self.sample]
 
     @cached_property
     def sample_descriptions(self) -> list[str]:
@@ -118,7 +125,7 @@ def _preference(ids: pa.Array, priorities: pa.Array, seed: int) -> Indices:
 
 def _brands(given: list[str], titles: list[str], brand_tree: TopicTree | None) -> list[str]:
     """A product with no brand takes the listed brand, if any, that its title begins with."""
-    listed = {phrase(name): name for name in brand_paths(brand_tree)}
+    listed = {form(name): name for form in (phrase, spaced) for name in brand_paths(brand_tree)}
     if not listed:
         return [brand.strip() for brand in given]
     return [

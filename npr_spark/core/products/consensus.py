@@ -6,11 +6,13 @@ it matches any topic at all.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
+from npr_spark.core.arrays import indicator
 from npr_spark.core.products.arrays import (
     Floats,
     Indices,
@@ -38,6 +40,8 @@ _SIZE_DISCOUNT = 0.2
 #: Cues override a term's usual sense once they are stronger than this.
 _NO_CUE = 0.005
 _CUE_ON_ANOTHER_PHOTO = 0.25
+#: Keeps one faint link from being a sure sign of a branch.
+_LINK_DOUBT = 0.05
 
 
 @dataclass(frozen=True)
@@ -87,10 +91,14 @@ class Consensus:
         links = _strongest(associations, strengths).maximum(_strongest(collocations, strengths))
         cue, cued, link = entries(links @ priors.sign())
         in_branch = from_entries(sense_terms, branches, chances, matches.shape)
-        agreement = look_up(in_branch, cue, branches[cued]) * (cue != sense_terms[cued])
+        # `mac` lies elsewhere, but its other links, `laptop` and `computer`, lie there too.
+        others = look_up(links @ in_branch, cue, branches[cued]) - link * chances[cued]
+        by_others = others / (links.sum(axis=1)[cue] - link + _LINK_DOUBT)
+        agreement = np.maximum(look_up(in_branch, cue, branches[cued]), by_others)
+        agreement *= cue != sense_terms[cued]
 
         matched = np.flatnonzero(strengths)
-        themselves = from_entries(matched, matched, 1, associations.shape)
+        themselves = indicator(matched, matched, associations.shape)
         return cls(
             terms,
             themselves.maximum(_strongest(associations, strengths)),
@@ -121,6 +129,16 @@ class Consensus:
     def profiles(self, topics: Indices) -> sparse.csr_array:
         return self.lineage[topics]
 
+    def support(self, mentions: Mentions, topics: Indices) -> Floats:
+        """What each mention gives to its user's topic, before any cue."""
+        terms, term = np.unique(mentions.terms, return_inverse=True)
+        gifts = (self._usual_votes[terms] @ self.lineage[topics].T).toarray()
+        return gifts[term, mentions.users] * mentions.weights
+
+    @cached_property
+    def _usual_votes(self) -> sparse.csr_array:
+        return self.associates @ (self.priors @ self.sense_votes)
+
     def _senses(
         self, mentions: Mentions, mention: Indices, terms: Indices
     ) -> tuple[Indices, Indices, Floats]:
@@ -130,6 +148,7 @@ class Consensus:
 
         def cued_within(groups: Indices) -> Floats:
             totals = sum_rows(cues, groups, groups.max(initial=0) + 1)
+            totals.sort_indices()  # Or each look-up scans its row.
             return look_up(totals, groups[mention[entry]], sense)
 
         context = cued_within(mentions.photos) + _CUE_ON_ANOTHER_PHOTO * cued_within(mentions.users)

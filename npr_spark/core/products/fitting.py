@@ -4,7 +4,13 @@ import numpy as np
 import pyarrow as pa
 
 from npr_spark.core.products import associations
-from npr_spark.core.products.brands import Brands, can_be_brand, ordinary_names
+from npr_spark.core.products.brands import (
+    Brands,
+    can_be_brand,
+    ordinary_names,
+    topic_terms,
+    unrelated_in_photos,
+)
 from npr_spark.core.products.catalog import Catalog, brand_paths
 from npr_spark.core.products.consensus import Consensus
 from npr_spark.core.products.huim import Huim
@@ -34,7 +40,7 @@ def fit_products(
 ) -> ProductModel:
     """Fit on products: `product_id`, `title`, [`category`, `brand`, `description`, `priority`].
 
-    Only the default method reads `photos`, to learn which tags go together, and `text_model`.
+    `photos` show which tags go together. Only the default method reads `text_model`.
     The model that comes back needs neither.
     """
     settings = settings or ProductSettings()
@@ -46,7 +52,9 @@ def fit_products(
 
     stocked = {name: phrase(name) for name in sorted(set(catalog.brands))}
     listed = {name: phrase(name) for name in brand_paths(brand_tree)}
-    everyday = meanings.everyday_terms() if meanings else set()
+    # Borrowed tags would only echo the tags that they were borrowed from.
+    texts = [] if photos is None else all_texts(own_words(photos))
+    everyday = meanings.everyday_terms() if meanings else unrelated_in_photos(texts, catalog)
     ordinary = ordinary_names([*stocked, *listed], catalog, everyday)
     vocabulary = numbered(filter(can_be_brand, set(stocked.values()) - ignored))
     brands = Brands(list(vocabulary), [term in ordinary for term in vocabulary])
@@ -56,31 +64,34 @@ def fit_products(
     method: Consensus | Huim
     if settings.method == "default":
         names = set(listed.values()) - ordinary
-        method = _fit_consensus(catalog, photos, brand_tree, names, meanings, ignored)
+        method = _fit_consensus(catalog, texts, brand_tree, names, brands, meanings, ignored)
     else:
         method = Huim.fit(catalog.tree, 0 if settings.method == "argo" else settings.depth)
-    return ProductModel(settings, catalog.tree.paths, method, brands, shelves)
+    return ProductModel(
+        settings, catalog.tree.paths, sorted(catalog.phrases), method, brands, shelves
+    )
 
 
 def _fit_consensus(
     catalog: Catalog,
-    photos: pa.Table | None,
+    texts: list[list[str]],
     brand_tree: TopicTree | None,
     brand_names: set[str],
+    stocked: Brands,
     meanings: Meanings | None,
     ignored: set[str],
 ) -> Consensus:
-    # Borrowed tags would only echo the tags that they were borrowed from.
-    texts = [] if photos is None else all_texts(own_words(photos))
     known = meanings.spellings if meanings else {}
     lexicon = Lexicon.gather(catalog, map(" ".join, texts), brand_names, known, ignored)
-    matches = match_terms(catalog, lexicon, meanings)
-    related = _HEARSAY * associations.from_company(texts, lexicon.vocabulary, least=2)
+    # A topic's word keeps its sense as a brand, for other words to choose: `apple`.
+    two_senses = topic_terms(catalog.tree).intersection(stocked.terms)
+    matches = match_terms(catalog, lexicon, meanings, stocked.names | two_senses)
+    related = _HEARSAY * associations.from_company(texts, lexicon, least=2)
     if brand_tree:
-        said_of_brands = associations.from_brands(brand_tree, brand_names, lexicon.vocabulary)
+        said_of_brands = associations.from_brands(brand_tree, brand_names, lexicon)
         related = related.maximum(_HEARSAY * said_of_brands)
     if meanings:
         related = related.maximum(associations.from_meanings(meanings, lexicon, catalog.tree))
     titles = ([title] for title in catalog.sample_titles)
-    collocations = associations.from_company(titles, lexicon.vocabulary, least=1)
+    collocations = associations.from_company(titles, lexicon, least=1)
     return Consensus.fit(catalog.tree, list(lexicon.vocabulary), matches, related, collocations)

@@ -11,7 +11,7 @@ from scipy import sparse
 from npr_spark.core.products.arrays import membership
 from npr_spark.core.products.catalog import Catalog
 from npr_spark.core.products.stop_words import is_noise
-from npr_spark.core.products.words import LONGEST_PHRASE, fold, numbered, phrase, words
+from npr_spark.core.products.words import LONGEST_PHRASE, fold, known_terms, numbered, phrase, words
 
 _MOST_TAGS = 20_000
 _MOST_PRODUCT_TERMS = 50_000
@@ -22,6 +22,7 @@ class Lexicon:
     vocabulary: dict[str, int]
     #: The terms that are worth a text model's time, as it should read them.
     spellings: dict[str, str]
+    phrases: Container[str]
 
     @classmethod
     def gather(
@@ -42,7 +43,12 @@ class Lexicon:
         prose = [*tree.descriptions, *catalog.sample_titles, *catalog.sample_descriptions]
         every = [*spellings, *spell(prose, most=_MOST_PRODUCT_TERMS), *brand_terms]
         vocabulary = numbered(term for term in every if term not in ignored and not is_noise(term))
-        return cls(vocabulary, {term: spellings[term] for term in vocabulary if term in spellings})
+        spellings = {term: spellings[term] for term in vocabulary if term in spellings}
+        return cls(vocabulary, spellings, catalog.phrases)
+
+    def terms_of(self, texts: Iterable[str]) -> list[str]:
+        found = (known_terms(text, self.vocabulary, self.phrases) for text in texts)
+        return [term for pairs in found for term, _ in pairs]
 
     def select(self, terms: Iterable[str]) -> sparse.csr_array:
         """These terms x all terms, to move a matrix over some terms into the whole vocabulary."""

@@ -1,6 +1,6 @@
 """How well each term matches each topic: by its name, by its products, and by meaning."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -17,24 +17,38 @@ _DESCRIPTION_WEIGHT = 0.1
 _FILLERS = frozenset(terms("accessories and equipment for goods items other products supplies"))
 
 
-def match_terms(catalog: Catalog, lexicon: Lexicon, meanings: Meanings | None) -> sparse.csr_array:
-    """Terms x topics, from 0 to 1."""
-    written = _written_matches(catalog, lexicon.vocabulary)
+def match_terms(
+    catalog: Catalog, lexicon: Lexicon, meanings: Meanings | None, names: Container[str]
+) -> sparse.csr_array:
+    """Terms x topics, from 0 to 1. A brand's words match its own products only if in `names`."""
+    written = _written_matches(catalog, lexicon.vocabulary, names)
     if meanings is None or not lexicon.spellings:
         return written
     close = meanings.closeness(list(lexicon.spellings.values()), catalog.tree)
     return (written + lexicon.select(lexicon.spellings).T @ close) / 2
 
 
-def _written_matches(catalog: Catalog, vocabulary: Mapping[str, int]) -> sparse.csr_array:
+def _written_matches(
+    catalog: Catalog, vocabulary: Mapping[str, int], names: Container[str]
+) -> sparse.csr_array:
     tree = catalog.tree
     products = membership(catalog.topics[catalog.sample], len(tree)).T.tocsr()
     mean = divide_rows(products, products.sum(axis=1))
     matches = count_terms([compound(name) for name in tree.names], vocabulary)
+    # `Storm Speed Ladder` is not about storms, nor `Pink Rose Watch` about roses.
+    muted = [
+        {term for term in terms(brand) if term not in names} for brand in catalog.sample_brands
+    ]
+    in_brand = count_terms(muted, vocabulary)
+
+    def of_products(texts: Sequence[str]) -> sparse.csr_array:
+        shares = _shares(texts, vocabulary)
+        return mean @ (shares - shares * in_brand)
+
     for match in [
         _shares(tree.names, vocabulary).power(2),
-        _TITLE_WEIGHT * mean @ _shares(catalog.sample_titles, vocabulary),
-        _DESCRIPTION_WEIGHT * mean @ _shares(catalog.sample_descriptions, vocabulary),
+        _TITLE_WEIGHT * of_products(catalog.sample_titles),
+        _DESCRIPTION_WEIGHT * of_products(catalog.sample_descriptions),
         _DESCRIPTION_WEIGHT * _shares(tree.descriptions, vocabulary),
     ]:
         matches = matches.maximum(match)

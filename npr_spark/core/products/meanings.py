@@ -36,12 +36,17 @@ class Meanings:
         self._vectors: dict[str, Floats] = {}
         #: The model's own vocabulary, by term.
         self.spellings = {fold(word): word for word in reversed(model.words()) if len(word) > 2}
-        self._centre = self._embed(list(self.spellings.values())).mean(axis=0)
+        known = self._embed(list(self.spellings.values()))
+        self._centre = known.sum(axis=0) / max(len(known), 1)
 
     def topic_vectors(self, tree: TopicTree) -> Floats:
         """Half name and half ancestors: `Collars` for dogs are not `Collars` for shirts."""
         names = self._embed([" ".join(words(name)) for name in tree.names])
-        return unit_rows(names + unit_rows(tree.lineage @ names - names))
+        context = tree.lineage @ names - names
+        # A top topic has no ancestors, so its descendants say which `Hardware` it is.
+        tops = np.unique(tree.layers[:, 0])
+        context[tops] = tree.lineage.T.tocsr()[tops] @ names - names[tops]
+        return unit_rows(names + unit_rows(context))
 
     def closeness(self, wordings: Sequence[str], tree: TopicTree) -> sparse.csr_array:
         """Wordings x topics, from 0 for unrelated to 1."""
@@ -74,6 +79,8 @@ class Meanings:
         return unit_rows(self._embed(texts) - self._centre)
 
     def _embed(self, texts: Sequence[str]) -> Floats:
+        if not texts:
+            return self._embed(["word"])[:0]  # The model decides the width.
         new = sorted(set(texts) - self._vectors.keys())
         self._vectors.update(zip(new, self._model.embed(new), strict=True))
         return np.array([self._vectors[text] for text in texts])
@@ -81,7 +88,7 @@ class Meanings:
 
 def _nearest(vectors: Floats, others: Floats, near: float, count: int) -> sparse.csr_array:
     """The `count` best cosines of each vector, rescaled to 0 at `near` and 1 at the same."""
-    blocks = []
+    blocks = [sparse.csr_array((0, len(others)), dtype=np.float32)]
     for start in range(0, len(vectors), _WORDS_AT_ONCE):
         cosines = vectors[start : start + _WORDS_AT_ONCE] @ others.T
         rows, columns = np.nonzero(cosines > near)

@@ -1,7 +1,7 @@
 """What users' photos say: the final tag list of §3.3, from tags, titles and comments alike."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
 
@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from npr_spark.core.products.arrays import Floats, Indices, spans
 from npr_spark.core.products.columns import flat_texts, text_lists
-from npr_spark.core.products.words import known_terms
+from npr_spark.core.products.words import known_terms, phrase
 
-# The owner's own words weigh more than other people's. Listed from heaviest to lightest.
+# The owner's own words weigh more than other people's.
 _WEIGHTS = {"tags": 1.0, "title": 1.0, "comments": 0.5, "borrowed_tags": 0.5}
 
 
@@ -28,27 +28,31 @@ class Mentions:
     weights: Floats
     #: The whole tag, or the words of a title or comment, that gave the term.
     wordings: NDArray[np.object_]
+    #: Whether the term is a whole tag, rather than a word among others.
+    whole: NDArray[np.bool_]
 
     @classmethod
-    def read(cls, photos: pa.Table, owners: Indices, vocabulary: Mapping[str, int]) -> Self:
+    def read(
+        cls,
+        photos: pa.Table,
+        owners: Indices,
+        vocabulary: Mapping[str, int],
+        phrases: Container[str],
+    ) -> Self:
         """`owners` numbers the user of each photo, and is sorted."""
-        columns = (_read_column(photos, name, vocabulary) for name in _WEIGHTS)
-        photo, terms, weights, wordings = map(np.concatenate, zip(*columns, strict=True))
-        _, first = np.unique(photo * len(vocabulary) + terms, return_index=True)
-        return cls(
-            owners[photo[first]], photo[first], terms[first], weights[first], wordings[first]
-        )
+        columns = (_read_column(photos, name, vocabulary, phrases) for name in _WEIGHTS)
+        photo, terms, weights, wordings, whole = map(np.concatenate, zip(*columns, strict=True))
+        order = np.lexsort((~whole, -weights))
+        _, first = np.unique((photo * len(vocabulary) + terms)[order], return_index=True)
+        return cls(owners[photo], photo, terms, weights, wordings, whole).where(order[first])
+
+    def where(self, kept: slice | Indices | NDArray[np.bool_]) -> Self:
+        return type(self)(*(column[kept] for column in vars(self).values()))
 
     def of_users(self, first: int, count: int = 1) -> Self:
         """The entries of consecutive users, who are numbered from 0 again."""
-        span = slice(*self.users.searchsorted([first, first + count]))
-        return type(self)(
-            self.users[span] - first,
-            self.photos[span],
-            self.terms[span],
-            self.weights[span],
-            self.wordings[span],
-        )
+        some = self.where(slice(*self.users.searchsorted([first, first + count])))
+        return replace(some, users=some.users - first)
 
 
 def own_words(photos: pa.Table) -> pa.Table:
@@ -63,19 +67,26 @@ def all_texts(photos: pa.Table) -> list[list[str]]:
 
 
 def _read_column(
-    photos: pa.Table, name: str, vocabulary: Mapping[str, int]
-) -> tuple[Indices, Indices, Floats, NDArray[np.object_]]:
+    photos: pa.Table, name: str, vocabulary: Mapping[str, int], phrases: Container[str]
+) -> tuple[Indices, Indices, Floats, NDArray[np.object_], NDArray[np.bool_]]:
     """Tags repeat, so each distinct text is parsed once."""
     rows, texts = flat_texts(photos, name)
     encoded = pc.dictionary_encode(texts)
+    tags = name.endswith("tags")
     found = [
-        (number, vocabulary[term], text if name.endswith("tags") else wording)
+        (number, vocabulary[term], text if tags else wording, tags and term == phrase(text))
         for number, text in enumerate(encoded.dictionary.to_pylist() if vocabulary else [])
-        for term, wording in known_terms(text, vocabulary)
+        for term, wording in known_terms(text, vocabulary, phrases)
     ]
-    numbers, terms, wordings = np.array(found, object).reshape(-1, 3).T
+    numbers, terms, wordings, whole = np.array(found, object).reshape(-1, 4).T
     bounds = np.searchsorted(numbers.astype(np.int64), np.arange(len(encoded.dictionary) + 1))
     distinct = encoded.indices.to_numpy()
     text, entry = spans(bounds[distinct], bounds[distinct + 1])
     weights = np.full(len(entry), _WEIGHTS[name])
-    return rows[text], terms.astype(np.int64)[entry], weights, wordings[entry]
+    return (
+        rows[text],
+        terms.astype(np.int64)[entry],
+        weights,
+        wordings[entry],
+        whole.astype(bool)[entry],
+    )

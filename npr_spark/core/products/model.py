@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from safetensors import SafetensorError
 
 from npr_spark.core.products.arrays import place_in_group, sum_rows
@@ -20,6 +21,7 @@ from npr_spark.core.products.method import Method
 from npr_spark.core.products.settings import ProductSettings
 from npr_spark.core.products.shelves import Pick, Shelves
 from npr_spark.core.products.storage import load_part, save_part
+from npr_spark.core.products.subjects import in_turns, several_subjects
 from npr_spark.core.products.words import numbered
 from npr_spark.errors import DataError
 
@@ -33,6 +35,8 @@ class ProductModel:
 
     settings: ProductSettings
     topics: list[str]
+    #: The runs of words that are read as one term.
+    phrases: list[str]
     method: Method
     brands: Brands
     shelves: Shelves
@@ -60,8 +64,9 @@ class ProductModel:
         order = np.argsort(encoded.indices.to_numpy(), kind="stable")
         owners = encoded.indices.to_numpy()[order].astype(np.int64)
         photos, user_ids = photos.take(order), encoded.dictionary
-        topical = Mentions.read(photos, owners, self._vocabulary)
-        named = Mentions.read(own_words(photos), owners, self.brands.vocabulary)
+        topical = Mentions.read(photos, owners, self._vocabulary, self._phrases)
+        topical = topical.where(topical.whole | ~self._only_as_tags[topical.terms])
+        named = Mentions.read(own_words(photos), owners, self.brands.vocabulary, self._phrases)
         step = max(1, _SCORES_AT_ONCE // len(self.topics))
         blocks = [
             self._lists(
@@ -76,7 +81,11 @@ class ProductModel:
     def save(self, folder: str | Path) -> None:
         for name in ("method", "brands", "shelves"):
             save_part(getattr(self, name), Path(folder, name))
-        header = {"settings": self.settings.model_dump(), "topics": self.topics}
+        header = {
+            "settings": self.settings.model_dump(),
+            "topics": self.topics,
+            "phrases": self.phrases,
+        }
         Path(folder, "model.json").write_text(json.dumps(header), encoding="utf-8")
 
     @classmethod
@@ -88,6 +97,7 @@ class ProductModel:
             return cls(
                 settings,
                 header["topics"],
+                header["phrases"],
                 load_part(kind, Path(folder, "method")),
                 load_part(Brands, Path(folder, "brands")),
                 load_part(Shelves, Path(folder, "shelves")),
@@ -99,17 +109,31 @@ class ProductModel:
     def _vocabulary(self) -> dict[str, int]:
         return numbered(self.method.terms)
 
+    @cached_property
+    def _phrases(self) -> frozenset[str]:
+        return frozenset(self.phrases)
+
+    @cached_property
+    def _only_as_tags(self) -> NDArray[np.bool_]:
+        """By term: `Sarah` in a title is no vote for what the brand Sarah sells."""
+        names = self.brands.names if self.settings.method == "default" else set()
+        return np.array([term in names for term in self.method.terms], bool)
+
     def _lists(self, user_ids: pa.Array, topical: Mentions, named: Mentions) -> pa.RecordBatch:
         votes = self.method.votes(topical)
         interests = sum_rows(votes.vectors, votes.users, len(user_ids))
+        all_scores = np.ascontiguousarray(self.method.scores(interests))
+        subjects = {}
+        if isinstance(self.method, Consensus):
+            subjects = several_subjects(self.method, topical, all_scores)
+        k, per_topic = self.settings.k, self.settings.per_topic
         lists: list[list[Pick]] = []
-        for user, scores in enumerate(np.ascontiguousarray(self.method.scores(interests))):
+        for user, scores in enumerate(all_scores):
             claims = self.brands.claims(
-                named.of_users(user), topical.of_users(user), scores, self.shelves, self.settings
+                named.of_users(user), topical.of_users(user), scores, self.shelves
             )
-            lists.append(
-                self.shelves.fill(scores, claims, self.settings.k, self.settings.per_topic)
-            )
+            ranking = in_turns(subjects[user], self.shelves, k) if user in subjects else scores
+            lists.append(self.shelves.fill(ranking, claims, k, per_topic))
 
         users = np.repeat(np.arange(len(lists)), [len(picks) for picks in lists])
         picks = [pick for picks in lists for pick in picks]

@@ -1,5 +1,6 @@
 """The few products of each topic and brand that can ever be listed, and a user's list (§3.4)."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,19 +11,24 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from npr_spark.core.products.arrays import Floats, Indices, from_entries, place_in_group
+from npr_spark.core.arrays import indicator
+from npr_spark.core.products.arrays import Floats, Indices, place_in_group
 from npr_spark.core.products.catalog import Catalog
 
 _BRAND_SHELF = 20
+_FIRST_SCREEN = 10
 
 
 class Claim(NamedTuple):
     """A brand's due in one user's list."""
 
-    brand: int
+    products: Indices
     wording: str
-    places: int
+    #: Of the user's photos that say anything.
+    share: float
     score: float
+    #: The user has other words too, so brands leave half of the list to topics.
+    beside_topics: bool
 
 
 class Pick(NamedTuple):
@@ -56,7 +62,7 @@ class Shelves:
 
         def shelves(groups: Indices, products: Indices, count: int) -> sparse.csr_array:
             numbers = np.searchsorted(kept, products)
-            return from_entries(groups[products], numbers, 1, (count, len(kept)))
+            return indicator(groups[products], numbers, (count, len(kept)))
 
         return cls(
             catalog.ids.take(kept),
@@ -77,10 +83,23 @@ class Shelves:
         return products[np.argsort(-scores[self.topics[products]], kind="stable")]
 
     def fill(self, scores: Floats, claims: list[Claim], k: int, per_topic: int) -> list[Pick]:
-        """Up to k picks with distinct titles, best first.
+        """Up to k picks with distinct titles, best first. A long list begins as a short one."""
+        long = self._picks(scores, claims, k, per_topic)
+        topics = Counter(self.topics[[pick.product for pick in long]].tolist())
+        # With no brands and no second helpings, the order does not depend on the length.
+        if k <= _FIRST_SCREEN or not (claims or max(topics.values(), default=0) > per_topic):
+            return long
+        picks = self._picks(scores, claims, _FIRST_SCREEN, per_topic)
+        shown = {self.title_keys[pick.product] for pick in picks}
+        for pick in long:
+            if self.title_keys[pick.product] not in shown:
+                picks.append(pick._replace(score=min(pick.score, picks[-1].score)))
+        return picks[:k]
 
-        Brands take the places that they claim. The best topics then give `per_topic` products
-        each, and more only when no other topic matches.
+    def _picks(self, scores: Floats, claims: list[Claim], k: int, per_topic: int) -> list[Pick]:
+        """Brands take places by their share of the photos, and at least one subcategory's.
+
+        The best topics then give `per_topic` products each, and more only when no other matches.
         """
         picks: dict[int, Pick] = {}
 
@@ -90,19 +109,21 @@ class Shelves:
                 picks[self.title_keys[product]] = Pick(product, score, brand)
 
         for claim in claims:
-            take(self.of_brand(claim.brand, scores), claim.places, claim.score, claim.wording)
+            room = (max(k // 2, 1) if claim.beside_topics else k) - len(picks)
+            places = min(room, max(per_topic, round(k * claim.share)))
+            take(claim.products, places, claim.score, claim.wording)
         before = -1
         while before < len(picks) < k:
             before = len(picks)
-            for topic in self._best_topics(scores, 2 * k):
+            for topic in self.best_topics(scores, 2 * k):
                 take(_row(self.by_topic, topic), per_topic, scores[topic], None)
                 if len(picks) == k:
                     break
         for claim in claims:
-            take(self.of_brand(claim.brand, scores), k, claim.score, claim.wording)
+            take(claim.products, k, claim.score, claim.wording)
         return sorted(picks.values(), key=lambda pick: -pick.score)
 
-    def _best_topics(self, scores: Floats, likely: int) -> Iterator[int]:
+    def best_topics(self, scores: Floats, likely: int) -> Iterator[int]:
         """Stocked topics that match, best first. Few lists need more than `likely` sorted."""
         values = scores[self.stocked]
         cut = np.partition(values, -likely)[-likely] if len(values) > likely else 0

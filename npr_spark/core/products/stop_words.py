@@ -31,6 +31,8 @@ _RECEPTION = """
     flickr explore explored interesting interestingness geotagged tag blogged creativecommons
     favorite favourite fave award bravo winner best nice great good beautiful beauty pretty cute
     lovely love cool awesome amazing wonderful wow fun funny happy like thanks untitled new old
+    perfect excellent superb fantastic fabulous gorgeous stunning brilliant incredible impressive
+    outstanding terrific adorable congrats congratulations
 """
 _TIME = """
     day night morning afternoon evening today sunrise sunset dawn dusk spring summer autumn fall

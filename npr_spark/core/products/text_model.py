@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from npr_spark.core.images.pretrained import load_pretrained
 
-_BATCH_SIZE = 256
+_TOKENS_AT_ONCE = 512
 _MAX_TOKENS = 48
 
 
@@ -32,20 +32,17 @@ class PretrainedTextModel:
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         import torch
 
-        vectors = np.empty((len(texts), self._network.config.hidden_size), np.float32)
-        # Texts of one length share a batch, so that little is spent on padding.
-        order = np.argsort([len(text) for text in texts], kind="stable")
-        for start in range(0, len(texts), _BATCH_SIZE):
-            batch = order[start : start + _BATCH_SIZE]
-            tokens = self._tokenize(
-                [texts[index] for index in batch],
-                padding=True,
-                truncation=True,
-                max_length=_MAX_TOKENS,
-                return_tensors="pt",
-            )
-            with torch.inference_mode():
-                states = self._network(**tokens).last_hidden_state
-                pooled = (states * tokens.attention_mask.unsqueeze(-1)).sum(1)
-                vectors[batch] = torch.nn.functional.normalize(pooled).numpy()
+        vectors = np.zeros((len(texts), self._network.config.hidden_size), np.float32)
+        if not texts:
+            return vectors
+        tokens = self._tokenize(list(texts), truncation=True, max_length=_MAX_TOKENS).input_ids
+        # A batch holds texts of one length in tokens, so nothing is spent on padding.
+        lengths = np.array([len(text) for text in tokens])
+        for length in np.unique(lengths[lengths > 0]):
+            alike = np.flatnonzero(lengths == length)
+            for batch in np.array_split(alike, len(alike) * length // _TOKENS_AT_ONCE + 1):
+                ids = torch.tensor([tokens[index] for index in batch])
+                with torch.inference_mode():
+                    pooled = self._network(input_ids=ids).last_hidden_state.sum(1)
+                    vectors[batch] = torch.nn.functional.normalize(pooled).numpy()
         return vectors

@@ -11,6 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from npr_spark.core.arrays import indicator
+
 Levels = tuple[str, ...]
 
 _SEPARATOR = re.compile(r'>+|",\s*"')
@@ -89,8 +91,7 @@ class TopicTree:
     def lineage(self) -> sparse.csr_array:
         """Topics x topics: 1 for the topic itself and for each of its ancestors."""
         topics = np.repeat(np.arange(len(self)), self.layers.shape[1])
-        on_path = (np.ones(len(topics), bool), (topics, self.layers.ravel()))
-        return sparse.csr_array(on_path, shape=(len(self), len(self))).astype(np.float32)
+        return indicator(topics, self.layers.ravel(), (len(self), len(self)))
 
     @cached_property
     def leaves(self) -> NDArray[np.int64]:

@@ -13,8 +13,16 @@ from npr_spark.core.products.arrays import from_entries
 
 LONGEST_PHRASE = 4
 
-_ACCENT_OR_POSSESSIVE = re.compile(r"[\u0300-\u036f]|['\u2019]s\b")
-_WORD = re.compile(r"[^\W_]+")
+# Marks that writers may leave out: Latin and Greek accents, and Hebrew and Arabic vowel points.
+_OPTIONAL = re.compile(
+    r"(?<=[a-z\u00df-\u024f\u0370-\u03ff])[\u0300-\u036f]+"
+    r"|[\u05b0-\u05bc\u05c1\u05c2\u064b-\u0652]"
+    r"|[\u200c\u200d\ufe00-\ufe0f]"  # joiners and glyph variants
+    r"|['\u2019]s\b"
+)
+# `\w` lacks the marks that other scripts spell with, such as Devanagari's vowels.
+_MARKS = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c) in ("Mn", "Mc"))
+_WORD = re.compile(rf"[^\W_]+(?:[{_MARKS}]+[^\W_]*)*")
 # Singular and plural need only agree: "cookie" and "cookies" both become "cooky".
 _ENDINGS = [
     (re.compile(ending), folded)
@@ -27,8 +35,9 @@ _ENDINGS = [
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words without accents."""
-    return _WORD.findall(_ACCENT_OR_POSSESSIVE.sub("", unicodedata.normalize("NFKD", text).lower()))
+    """Lower-case words without optional accents."""
+    bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).lower())
+    return _WORD.findall(unicodedata.normalize("NFC", bare))
 
 
 @lru_cache(maxsize=1 << 17)
@@ -48,14 +57,32 @@ def phrase(text: str) -> str:
     return fold("".join(words(text)))
 
 
-def known_terms(text: str, vocabulary: Container[str]) -> Iterator[tuple[str, str]]:
-    """Each known term of a text with its wording. The longest phrase wins: a hot dog is no dog."""
+def spaced(text: str) -> str:
+    """A name with its word breaks kept, and its plural folded: `hot dog`."""
+    return _spaced(words(text))
+
+
+def phrases_among(names: Iterable[str]) -> set[str]:
+    """The names of a few words, spaced."""
+    return {name for name in map(spaced, names) if 0 < name.count(" ") < LONGEST_PHRASE}
+
+
+def known_terms(
+    text: str, vocabulary: Container[str], phrases: Container[str]
+) -> Iterator[tuple[str, str]]:
+    """Each known term of a text with its wording. The longest phrase wins: a hot dog is no dog.
+
+    Words join only as one of the spaced `phrases`, or `me at` would be `meat`.
+    """
     rest = words(text)
     start = 0
     while start < len(rest):
         for end in range(min(start + LONGEST_PHRASE, len(rest)), start, -1):
-            if (term := fold("".join(rest[start:end]))) in vocabulary:
-                yield term, " ".join(rest[start:end])
+            run = rest[start:end]
+            if len(run) > 1 and _spaced(run) not in phrases:
+                continue
+            if (term := fold("".join(run))) in vocabulary:
+                yield term, " ".join(run)
                 break
         start = end
 
@@ -76,6 +103,10 @@ def count_terms(
 
 
 def leading_phrases(text: str) -> list[str]:
-    """The terms for a text's first four, three, two and one words."""
+    """A text's first four, three, two and one words, spaced."""
     first = words(text)[:LONGEST_PHRASE]
-    return [fold("".join(first[:count])) for count in range(len(first), 0, -1)]
+    return [_spaced(first[:count]) for count in range(len(first), 0, -1)]
+
+
+def _spaced(run: list[str]) -> str:
+    return " ".join([*run[:-1], *map(fold, run[-1:])])

@@ -42,8 +42,67 @@ def test_ordinary_words_are_not_brands_alone(fit, ask):
         "stridex": False,
         "woofco": False,
     }
+    # `Leather Skinny Boot` has the word, but the brand's jeans gain nothing by it.
+    assert "Denim Skinny Fit" not in listed(ask(fit(k=2), "skinny"))
+    assert all("Pets" in row["topic"] for row in ask(fit(k=4), "dog", "dog", "dog", "skinny"))
     assert ask(model, "black") == []
-    assert ask(model, "dog", "dog", "dog", "black,skinny")[0]["topic"].startswith("Pets")
+
+
+def with_products(products, *rows):
+    """From (title, category, brand)."""
+    more = [dict(zip(products.column_names, (row[0], *row), strict=True)) for row in rows]
+    return pa.concat_tables([products, pa.Table.from_pylist(more, products.schema)])
+
+
+@pytest.mark.parametrize(
+    ("wording", "ordinary"), [("{} Royal Mug", True), ("{} Case for Royal Phones", False)]
+)
+def test_a_word_that_many_makers_use_is_ordinary(products, ask, wording, ordinary):
+    others = [(wording.format(maker), "Gifts", maker) for maker in ("Ab", "Cd", "Ef")]
+    model = fit_products(with_products(products, ("Royal Racket", "Tennis", "Royal"), *others))
+    assert ("Royal Racket" in listed(ask(model, "royal"))) != ordinary
+
+
+def test_photos_show_that_a_name_is_an_ordinary_word(products, ask):
+    products = with_products(products, ("Storm Ladder", "Fitness", "Storm"))
+    tags = [[*pair, f"n{n}"] for n in range(10) for pair in (["storm"], ["stridex", "shoes"])]
+    model = fit_products(products, photos=pa.table({"tags": tags}))
+    assert ask(model, "storm") == []
+    assert {"Stridex Cap", "Stridex Runner"} <= set(listed(ask(model, "stridex")))
+    assert listed(ask(fit_products(products), "storm")) == ["Storm Ladder"]
+
+
+@pytest.mark.parametrize(
+    ("column", "text"),
+    [("title", "Stridex and Ryan"), ("comments", "Stridex"), ("tags", ["aunt stridex"])],
+)
+def test_a_name_among_other_words_needs_corroboration(fit, column, text):
+    def answer(*subjects):
+        photos = {"user_id": [1] * (len(subjects) + 1), "borrowed_tags": [*subjects, None]}
+        photos[column] = [None] * len(subjects) + [text]
+        return fit(k=2).recommend(pa.table(photos)).to_pylist()
+
+    assert answer() == []
+    assert [row["topic"].split(" > ")[0] for row in answer(["dog"])] == ["Pets"] * 2
+    assert listed(answer(["hat"])) == ["Stridex Cap", "Wool Beanie"]
+
+
+def test_a_long_list_begins_as_a_short_one(products, ask):
+    more = [(f"Toy {n}", f"Pets > Dog Supplies > Kind {n}", None) for n in range(30)]
+    products = with_products(products, *more)
+    short, long = (
+        ask(fit_products(products, ProductSettings(k=k)), *["dog"] * 8, "stridex") for k in (10, 20)
+    )
+    assert long[:10] == short
+    assert {"Stridex Cap", "Stridex Runner"} <= set(listed(short))
+    assert len(set(listed(long))) == 20
+    assert [row["score"] for row in long] == sorted((row["score"] for row in long), reverse=True)
+
+
+def test_a_title_does_not_join_its_words_into_a_brand(ask):
+    products = pa.table({"product_id": [1, 2], "title": ["Stri Dex Cap", "Stridex Boot"]})
+    model = fit_products(products, brand_tree=BRAND_TREE)
+    assert listed(ask(model, "stridex")) == [2]
 
 
 def test_an_ordinary_name_counts_beside_its_topic(fit, ask):

@@ -1,9 +1,16 @@
+from collections import Counter
+
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy import sparse
 
+from npr_spark.core.products.consensus import Consensus
 from npr_spark.core.products.fitting import fit_products
+from npr_spark.core.products.meanings import Meanings
+from npr_spark.core.products.mentions import Mentions
 from npr_spark.core.products.trees import TopicTree
+from npr_spark.core.products.words import numbered
 
 
 class ToyTextModel:
@@ -77,3 +84,64 @@ def test_a_text_model_places_a_category_whose_words_differ(ask):
     products = pa.table({"product_id": [1], "title": ["Rope"], "category": ["Puppy"]})
     model = fit_products(products, taxonomy=taxonomy, text_model=ToyTextModel())
     assert [row["topic"] for row in ask(model, "dog")] == ["Dog"]
+
+
+def test_ordinary_words_are_not_joined_into_a_topic():
+    model = fit_products(pa.table({"product_id": [1], "title": ["Ham"], "category": ["Meats"]}))
+    photos = pa.table({"user_id": [1, 2], "title": ["Me at the lake", "Meat at the lake"]})
+    assert model.recommend(photos)["user_id"].to_pylist() == [2]
+
+
+@pytest.mark.parametrize("categories", [["101", "102"], ["Home", "Outdoor"]])
+def test_category_names_need_no_usable_word(ask, categories):
+    products = pa.table({"product_id": [1, 2], "title": ["leash", "wok"], "category": categories})
+    model = fit_products(products, text_model=ToyTextModel())
+    assert [row["product_id"] for row in ask(model, "leash")] == [1]
+
+
+@pytest.mark.parametrize(("link_to_laptop", "branch"), [(0, "Food"), (0.2, "Electronics")])
+def test_a_word_is_cued_by_the_company_that_its_neighbour_keeps(link_to_laptop, branch):
+    tree = TopicTree.from_rows((name, None) for name in ("Electronics", "Food", "Software"))
+    terms = ["apple", "laptop", "mac"]
+    matches = sparse.csr_array([[0.1, 0.9, 0], [1, 0, 0], [0, 0, 0.05]])
+    links = sparse.csr_array([[0, 0, 0], [0, 0, 0], [0.5, link_to_laptop, 0]])
+    method = Consensus.fit(tree, terms, matches, links, sparse.csr_array((3, 3)))
+    photo = pa.table({"tags": [["apple", "mac"]]})
+    votes = method.votes(Mentions.read(photo, np.zeros(1, int), numbered(terms), ()))
+    assert tree.paths[votes.vectors.sum(axis=0).argmax()] == branch
+
+
+def test_a_top_topic_means_what_is_under_it():
+    tree = TopicTree.from_rows([("Hardware > Dog", None), ("Software > Hats", None)])
+    close = Meanings(ToyTextModel()).closeness(["puppy"], tree)
+    assert {tree.paths[topic] for topic in close.indices} == {"Hardware", "Hardware > Dog"}
+
+
+@pytest.fixture
+def hobbies():
+    paths = [f"{top} > Kind {n}" for top in ("Chess", "Golf", "Yoga") for n in range(10)]
+    return fit_products(pa.table({"product_id": paths, "title": paths, "category": paths}))
+
+
+@pytest.mark.parametrize(
+    ("photos", "places"),
+    [
+        (["golf"] * 6 + ["chess"] * 4, {"Golf": 6, "Chess": 4}),
+        (["golf"] * 5 + ["chess"] * 4 + ["yoga"] * 3, {"Golf": 4, "Chess": 3, "Yoga": 3}),
+        (["golf"] * 9 + ["chess"] * 3, {"Golf": 10}),
+        (["golf"] * 3 + ["chess"] * 2, {"Golf": 10}),
+        (["golf,chess"] * 4 + ["golf"], {"Golf": 10}),
+    ],
+)
+def test_clear_hobbies_share_the_list_as_their_photos_do(hobbies, ask, photos, places):
+    rows = ask(hobbies, *photos)
+    assert Counter(branches(rows)) == places
+    assert [row["evidence"] for row in rows] == [[top.lower()] for top in branches(rows)]
+
+
+def test_hobbies_do_not_depend_on_who_shares_a_batch(hobbies, ask):
+    pages = [["yoga"], ["golf"] * 4 + ["chess"] * 3, ["chess"], ["yoga", "golf", "chess"] * 3]
+    users = [user for user, page in enumerate(pages) for _ in page]
+    photos = pa.table({"user_id": users, "tags": [[tag] for page in pages for tag in page]})
+    alone = [row["product_id"] for page in pages for row in ask(hobbies, *page)]
+    assert hobbies.recommend(photos)["product_id"].to_pylist() == alone

@@ -21,3 +21,4 @@ def test_a_model_in_a_folder_gives_its_words_and_unit_vectors(tmp_path):
     assert model.words() == ["bowl", "dog"]
     np.testing.assert_allclose(np.linalg.norm(vectors, axis=1), 1, rtol=1e-5)
     np.testing.assert_allclose(vectors[1], model.embed(["dog"])[0], atol=1e-5)
+    assert model.embed([]).shape == (0, 8)

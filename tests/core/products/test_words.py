@@ -1,6 +1,6 @@
 import pytest
 
-from npr_spark.core.products.words import known_terms, phrase, terms
+from npr_spark.core.products.words import known_terms, phrase, phrases_among, terms, words
 
 
 @pytest.mark.parametrize(
@@ -31,5 +31,24 @@ def test_different_words_stay_apart(pair):
 
 def test_the_longest_known_phrase_wins():
     vocabulary = {"dog", phrase("Hot Dogs")}
-    found = list(known_terms("My dog ate two Hot Dogs!", vocabulary))
+    found = list(known_terms("My dog ate two Hot Dogs!", vocabulary, phrases_among(["Hot Dog"])))
     assert found == [("dog", "dog"), ("hotdog", "hot dogs")]
+
+
+@pytest.mark.parametrize("text", ["Me at the lake", "go at night", "So fa", "car pet"])
+def test_words_join_only_as_a_known_phrase(text):
+    vocabulary = {"meat", "goat", "sofa", "carpet", "hotdog"}
+    assert list(known_terms(text, vocabulary, phrases_among(["Hot Dogs", "Meats"]))) == []
+
+
+@pytest.mark.parametrize("word", ["किताब", "ギター", "バス", "パス", "กีฬา", "자전거", "чай"])
+def test_marks_that_spell_a_word_stay_in_it(word):
+    assert words(f"({word}), {word}!") == [word, word]
+
+
+@pytest.mark.parametrize(
+    ("written", "word"),
+    [("ｷﾞﾀｰ", "ギター"), ("Καφές", "καφες"), ("كِتَاب", "كتاب"), ("Phở", "pho"), ("dog❤️", "dog")],
+)
+def test_optional_marks_go(written, word):
+    assert words(written) == [word]
