@@ -54,8 +54,9 @@ def fit_products(
     listed = {name: phrase(name) for name in brand_paths(brand_tree)}
     # Borrowed tags would only echo the tags that they were borrowed from.
     texts = [] if photos is None else all_texts(own_words(photos))
-    everyday = meanings.everyday_terms() if meanings else unrelated_in_photos(texts, catalog)
-    ordinary = ordinary_names([*stocked, *listed], catalog, everyday)
+    written = [*stocked, *listed]
+    everyday = meanings.everyday_terms(written) if meanings else unrelated_in_photos(texts, catalog)
+    ordinary = ordinary_names(written, catalog, everyday)
     vocabulary = numbered(filter(can_be_brand, set(stocked.values()) - ignored))
     brands = Brands(list(vocabulary), [term in ordinary for term in vocabulary])
     numbers = np.array([vocabulary.get(stocked[name], -1) for name in catalog.brands], np.int64)

@@ -1,6 +1,6 @@
 """What a text model knows about words: the topics they lie near, and what kind of word they are."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
@@ -60,11 +60,17 @@ class Meanings:
             self._subjects(wordings), self._subjects(others), _NEAR_WORD, _NEAREST_WORDS
         )
 
-    def everyday_terms(self) -> set[str]:
-        """The model's words that do not read as a proper name: `magic`, but not `nike`."""
-        vectors = self._centred(list(self.spellings.values()))
+    def everyday_terms(self, names: Iterable[str]) -> set[str]:
+        """The terms of the names that are the model's words, yet no proper names: `magic`."""
+        known = set(self._model.words())
+        spellings = {}
+        for name in names:
+            # As the brand writes it, where possible: `philips` is not `philip`.
+            if (term := fold(word := "".join(words(name)))) in self.spellings:
+                spellings[term] = word if word in known else self.spellings[term]
+        vectors = self._centred(list(spellings.values()))
         likeness = np.maximum(*(self._likeness(vectors, kind.split()) for kind in _PROPER_NAMES))
-        return {t for t, like in zip(self.spellings, likeness, strict=True) if like < _NAME_LIKE}
+        return {term for term, like in zip(spellings, likeness, strict=True) if like < _NAME_LIKE}
 
     def _subjects(self, wordings: Sequence[str]) -> Floats:
         """Vectors in which a place is close to nothing."""

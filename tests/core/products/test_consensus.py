@@ -145,3 +145,10 @@ def test_hobbies_do_not_depend_on_who_shares_a_batch(hobbies, ask):
     photos = pa.table({"user_id": users, "tags": [[tag] for page in pages for tag in page]})
     alone = [row["product_id"] for page in pages for row in ask(hobbies, *page)]
     assert hobbies.recommend(photos)["product_id"].to_pylist() == alone
+
+
+def test_a_brand_is_judged_as_it_is_written():
+    class Model(ToyTextModel):
+        groups = ("brand company philips", "philip kitten")
+
+    assert Meanings(Model()).everyday_terms(["Philips", "Kittens", "Unheard"]) == {"kitten"}
