@@ -1,5 +1,7 @@
 """A synthetic Flickr-like data set, with planted tastes for places, topics and looks."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import pyarrow as pa
 
@@ -20,8 +22,9 @@ TOPICS = [
     "chess tournament pawn knight board clock",
     "baking bread dough cake oven flour",
 ]
+SUBJECTS = [(hobby, tag) for hobby, *tags in map(str.split, TOPICS) for tag in tags[-3:]]
 COMMON_TAGS = ["photo", "weekend", "explore", "travel", "canon", "friends", "outdoors", "2014"]
-PLACES, LOOKS, CIRCLES = 40, 12, 6
+PLACES, LOOKS, CIRCLES = 40, 40, 6
 PHOTOS_A_USER = 12
 
 
@@ -34,7 +37,7 @@ def synthetic_likes(
     favours a few of each, and likes items in proportion to that and to their appeal.
     """
     rng = np.random.default_rng(seed)
-    sizes = (PLACES, len(TOPICS), LOOKS, CIRCLES)
+    sizes = (PLACES, len(SUBJECTS), LOOKS, CIRCLES)
     traits = [rng.integers(size, size=items) for size in sizes]
     tastes = [np.log(rng.dirichlet([1.5 / size] * size, users) + 0.25 / size) for size in sizes]
     appeal = rng.normal(0, 0.7, items)
@@ -58,7 +61,7 @@ def synthetic_likes(
         "item_id": item_ids,
         "latitude": position[:, 0],
         "longitude": position[:, 1],
-        "tags": [_tags(subject, rng) for subject in topic],
+        "tags": [_tags(SUBJECTS[subject], rng) for subject in topic],
         "visual": from_matrix(_visual(look, visual, rng)),
     }
     return pa.table(like_columns), pa.table(item_columns)
@@ -72,10 +75,11 @@ def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]
         rng.integers(len(TOPICS), size=users)[owner],
         rng.integers(len(TOPICS), size=len(owner)),
     )
+    shown = np.where(rng.random(len(owner)) < 0.5, hobby, stray)
     photos = {
         "photo_id": np.arange(len(owner)),
         "user_id": _user_ids(users).take(owner),
-        "tags": [_tags(t, rng) for t in np.where(rng.random(len(owner)) < 0.5, hobby, stray)],
+        "tags": [_tags(rng.choice(TOPICS[t].split(), 3, replace=False), rng) for t in shown],
     }
     products = [
         {
@@ -94,9 +98,8 @@ def _user_ids(users: int) -> pa.Array:
     return pa.array([f"synthetic-user-{user:04}" for user in range(users)])
 
 
-def _tags(topic: int, rng: np.random.Generator) -> list[str]:
-    own = rng.choice(TOPICS[topic].split(), 3, replace=False)
-    return [*own.tolist(), *rng.choice(COMMON_TAGS, 2, replace=False).tolist()]
+def _tags(own: Iterable[str], rng: np.random.Generator) -> list[str]:
+    return [*map(str, own), *rng.choice(COMMON_TAGS, 2, replace=False).tolist()]
 
 
 def _visual(look: Array, width: int, rng: np.random.Generator) -> Array:
