@@ -27,7 +27,7 @@ products:
   k: 4
   text_model: null  # nothing to download
 """
-SHOWN_USERS = [f"synthetic-user-{user:04}" for user in range(3)]
+SHOWN_USERS = [f"user-{user:04}" for user in range(3)]
 
 
 def write_demo(folder: Path) -> Path:

@@ -52,7 +52,7 @@ def synthetic_likes(
     place, topic, look, _ = traits
     position = rng.uniform((28, -122), (48, -72), (PLACES, 2))[place]
     position += rng.normal(0, 0.1, position.shape)
-    item_ids = pa.array([f"synthetic-photo-{item:04}" for item in range(items)])
+    item_ids = pa.array([f"photo-{item:04}" for item in range(items)])
     like_columns = {
         "user_id": _user_ids(users).take(np.repeat(np.arange(users), list(map(len, liked)))),
         "item_id": item_ids.take(np.concatenate(liked)),
@@ -83,7 +83,7 @@ def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]
     }
     products = [
         {
-            "product_id": f"synthetic-{hobby}-{thing}-{grade}".lower(),
+            "product_id": f"{thing}-{grade}".lower(),
             "title": f"{grade} {thing}",
             "category": f"{hobby.title()} > {thing.title()}",
         }
@@ -95,7 +95,7 @@ def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]
 
 
 def _user_ids(users: int) -> pa.Array:
-    return pa.array([f"synthetic-user-{user:04}" for user in range(users)])
+    return pa.array([f"user-{user:04}" for user in range(users)])
 
 
 def _tags(own: Iterable[str], rng: np.random.Generator) -> list[str]:
