@@ -16,7 +16,7 @@ sample:
 
 train:
   recipe: default                        # or paper
-  contexts: [geo, topic, visual]         # [] trains on the likes alone
+  contexts: [geo, nearby, topic, visual] # [] trains on the likes alone
 
 recommend:
   k: 20

@@ -11,7 +11,7 @@ from npr_spark.errors import ConfigError, NprSparkError
 JOBS = {
     "run": "Run every job that the sources allow, in order.",
     "ingest": "Read the sources into Delta tables.",
-    "features": "Fit and apply the geo, topic and visual contexts.",
+    "features": "Fit and apply the place, topic and visual contexts.",
     "sample": "Hold likes out, and draw the training tuples.",
     "train": "Train a model, and register it as the champion.",
     "recommend": "Write every user's top images.",

@@ -40,6 +40,13 @@ class Geo(Section):
     """Only the densest regions are kept. An item belongs to the nearest of them."""
 
 
+class Nearby(Section):
+    dimensions: int = Field(default=256, ge=2, le=4096)
+    """More make the measure of closeness less noisy."""
+    bandwidth_km: float | None = Field(default=None, ge=0.01)
+    """The distance at which closeness fades. By default, chosen from the data."""
+
+
 class Topic(Section):
     dimensions: PositiveInt = 256
     """PCA components. The paper uses 100 for its small set and 500 for its large one."""
@@ -62,11 +69,12 @@ class Images(Section):
 class Features(Section):
     images: Images = Images()
     geo: Geo = Geo()
+    nearby: Nearby = Nearby()
     topic: Topic = Topic()
     visual: Visual = Visual()
 
 
-ContextName = Literal["geo", "topic", "visual"]
+ContextName = Literal["geo", "nearby", "topic", "visual"]
 
 
 class Sample(Section):
@@ -96,7 +104,8 @@ class Train(Section):
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto` is CUDA where there is one."""
     contexts: list[ContextName] | None = None
-    """The contexts to use. By default, all that the items have."""
+    """The contexts to use. By default, all that the items have, less `nearby` for the paper
+    recipe."""
     factors: PositiveInt | None = None
     """The width of the latent vectors."""
     epochs: PositiveInt | None = None
@@ -118,7 +127,7 @@ class Train(Section):
     dropout: Share | None = None
     """On the embeddings."""
     l2: dict[Literal["latent", "item", ContextName], NonNegativeFloat] | None = None
-    """λ by block: `latent`, `item`, `geo`, `topic` and `visual`, each 1e-4 unless given."""
+    """λ by block: `latent`, `item` and the contexts, each 1e-4 unless given."""
 
     def settings(self) -> DefaultSettings | PaperSettings:
         return PRESETS[self.recipe](**self._overrides())

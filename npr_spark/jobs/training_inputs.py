@@ -1,6 +1,6 @@
 """The tables that `train` reads, pinned and opened without Spark."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from npr_spark.config.schema import Train
 from npr_spark.core.arrays import Array, to_matrix
-from npr_spark.core.contexts import contexts_of
+from npr_spark.core.contexts import CONTEXTS, contexts_of
 from npr_spark.core.training.data import Chunk, TrainingData
 from npr_spark.core.training.splits import Bucket, Stage
 from npr_spark.errors import DataError
@@ -39,7 +39,7 @@ class TrainingInputs:
         self.data = TrainingData(
             users=self.notes["sizes"]["last_user"] + 1,
             items=len(self.item_ids),
-            contexts=self._contexts(settings.contexts),
+            contexts=self._contexts(settings),
             tuples=self._tuples,
         )
 
@@ -63,15 +63,18 @@ class TrainingInputs:
         files = self._tuple_files[stage]
         return self._reader([files[i] for i in rng.permutation(len(files))] if rng else files)
 
-    def _contexts(self, chosen: Sequence[str] | None) -> dict[str, Array]:
+    def _contexts(self, settings: Train) -> dict[str, Array]:
         features = self.tables.get("item_features")
         widths = features.notes["widths"] if features else {}
-        if missing := [name for name in chosen or [] if name not in widths]:
+        chosen = settings.contexts
+        if chosen is None:
+            chosen = [n for n in widths if settings.recipe != "paper" or CONTEXTS[n].in_paper]
+        if missing := [name for name in chosen if name not in widths]:
             raise DataError(f"train.contexts names {missing[0]}, which the items do not have")
         matrices = {
             name: np.zeros((len(self.item_ids), width), dtype=np.float32)
             for name, width in widths.items()
-            if chosen is None or name in chosen
+            if name in chosen
         }
         for group in row_groups(features.files() if features else [], ["item", *matrices]):
             for name, matrix in matrices.items():

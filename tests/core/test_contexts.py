@@ -6,7 +6,7 @@ import pytest
 from sklearn.decomposition import PCA
 
 from npr_spark.core.arrays import from_matrix, unit_rows
-from npr_spark.core.contexts import Regions, Topics, Visual
+from npr_spark.core.contexts import Nearby, Regions, Topics, Visual
 
 
 def places(*points):
@@ -58,6 +58,16 @@ def test_the_bandwidth_follows_the_scale_of_the_data(rng, degrees):
     regions = Regions.fit(items, max_regions=64)
     assert 16 <= len(regions.centres) <= 64
     assert 0.01 < regions.bandwidth_km[0] / (111 * degrees) < 0.3
+
+
+def test_nearby_vectors_agree_as_much_as_their_places_are_close():
+    spots = [(60, 179.999), (60, -179.999), (60.005, 180), (61, 180)]
+    items = places(*spots, (None, None))
+    vectors, present = Nearby.fit(items, dimensions=4096, bandwidth_km=1).transform(items)
+    distances = np.array([haversine(spots[0], spot) for spot in spots])
+    kernel = np.mean([np.exp(-0.5 * (distances / km) ** 2) for km in (1 / 8, 1 / 4, 1 / 2, 1)], 0)
+    assert vectors @ vectors[0] == pytest.approx([*kernel, 0], abs=0.05)
+    assert present.tolist() == [True] * 4 + [False]
 
 
 def test_visual_vectors_are_the_principal_components(rng):

@@ -5,7 +5,7 @@ from torch.nn import functional as F
 
 from npr_spark.core.models.blend import Blend
 from npr_spark.core.models.colikes import colike_scores, nearest_items
-from npr_spark.core.models.pooled import Histories, PooledNetwork, SoftmaxLoss
+from npr_spark.core.models.pooled import Histories, ItemStatistics, PooledNetwork, SoftmaxLoss
 from npr_spark.core.ranking.scorer import Users
 
 
@@ -53,15 +53,24 @@ def test_a_blends_score_is_the_weighted_sum_of_its_blocks(rng, random_likes, dev
     assert blocks[0, :, 4].tolist() == [0] * 4 + [1] * 16
 
 
+def test_negatives_are_drawn_by_damped_popularity(rng):
+    items, repeats = ItemStatistics(np.array([0, 16, 81])).negatives(36_000, rng)
+    assert items.tolist() == [0, 1, 2]
+    assert repeats == pytest.approx([1000, 8000, 27_000], rel=0.1)
+
+
 def test_a_users_own_likes_are_never_their_negatives(rng, random_likes, device):
     likes = random_likes(6, 12, density=0.4)
-    batch = Histories.draw(likes, np.ones(12, dtype=np.float32), 8, rng, device)
+    counts = np.arange(1, 13)
+    statistics = ItemStatistics(counts)
+    batch = Histories.draw(likes, statistics, 8, np.random.default_rng(1), device)
+    drawn = np.repeat(*statistics.negatives(8, np.random.default_rng(1))).tolist()
     model = PooledNetwork(12, 4).to(device)
     users, _ = model(batch)
-    scores = (users @ model.item_table.T / 0.2).exp()
+    scores = (users @ model.item_table.T / 0.2).exp() / users.new_tensor(counts**0.75)
     terms = []
     for user, item in zip(*likes.nonzero(), strict=True):
-        negatives = [i for i in batch.items[:8].tolist() if not likes[user, i]]
+        negatives = [i for i in drawn if not likes[user, i]]
         terms.append(-(scores[user, item] / scores[user, [item, *negatives]].sum()).log())
     loss, expected = SoftmaxLoss(0.2)(model, batch), torch.stack(terms).mean()
     torch.testing.assert_close(loss, expected)

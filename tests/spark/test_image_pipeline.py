@@ -104,7 +104,7 @@ def test_the_run_records_settings_epochs_table_versions_and_transforms(workspace
     run = workspace.registry.version(MODEL, 1).run
     params = run.client.get_run(run.id).data.params
     reader = "petastorm" if find_spec("petastorm") else "arrow"
-    expected = {"reader": reader, "contexts": "geo,topic,visual", "version.tuples": "0"}
+    expected = {"reader": reader, "contexts": "geo,nearby,topic,visual", "version.tuples": "0"}
     assert expected.items() <= params.items()
     assert sorted(m.step for m in run.client.get_metric_history(run.id, "train/loss")) == [1, 2, 3]
     with run.files().local("contexts/geo.safetensors") as file:

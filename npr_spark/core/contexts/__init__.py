@@ -3,11 +3,17 @@
 from collections.abc import Collection
 
 from npr_spark.core.contexts.context import Context
+from npr_spark.core.contexts.nearby import Nearby
 from npr_spark.core.contexts.regions import Regions
 from npr_spark.core.contexts.topics import Topics
 from npr_spark.core.contexts.visual import Visual
 
-CONTEXTS: dict[str, type[Context]] = {"geo": Regions, "topic": Topics, "visual": Visual}
+CONTEXTS: dict[str, type[Context]] = {
+    "geo": Regions,
+    "nearby": Nearby,
+    "topic": Topics,
+    "visual": Visual,
+}
 FROM_IMAGE_FILES = ("visual", "latitude", "longitude")
 
 
@@ -22,4 +28,13 @@ def contexts_of(columns: Collection[str]) -> list[str]:
     return [name for name, context in CONTEXTS.items() if context.columns_among(available)]
 
 
-__all__ = ["CONTEXTS", "Context", "Regions", "Topics", "Visual", "contexts_of", "reads_image_files"]
+__all__ = [
+    "CONTEXTS",
+    "Context",
+    "Nearby",
+    "Regions",
+    "Topics",
+    "Visual",
+    "contexts_of",
+    "reads_image_files",
+]

@@ -22,6 +22,9 @@ class Context(ABC):
     sample_size: ClassVar[int]
     """The most items that it is fitted on."""
 
+    in_paper: ClassVar[bool] = True
+    """The paper recipe uses other contexts only when they are asked for."""
+
     @classmethod
     def columns_among(cls, available: Collection[str]) -> list[str]:
         return [name for name in cls.columns if name in available]

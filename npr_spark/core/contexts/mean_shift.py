@@ -8,6 +8,7 @@ from npr_spark.core.arrays import Array
 
 EARTH_RADIUS_KM = 6371.0
 KERNEL_REACH = 3.0  # bandwidths; the Gaussian is at 1% of its peak there
+POINTS_A_CELL = 20  # a region of one item would say nothing of any other
 MAX_STEPS = 100
 SMALLEST_BANDWIDTH_KM = 0.05
 
@@ -25,11 +26,13 @@ def great_circle_km(chord_km: Array) -> Array:
 
 
 def bandwidth_for(points: Array, regions: int) -> float:
-    """The finest bandwidth at which `regions` kernel-sized cells hold 95% of the points."""
+    """The finest bandwidth that is likely to give no more than this many regions."""
+    # About half of the kernel-sized cells that hold points have a peak of their own.
+    cells = min(2 * regions, max(len(points) // POINTS_A_CELL, 8))
     bandwidth = EARTH_RADIUS_KM
     while (finer := bandwidth / 2**0.5) > SMALLEST_BANDWIDTH_KM:
         _, counts = _cells(points, KERNEL_REACH * finer)
-        if np.sort(counts)[-regions:].sum() < 0.95 * len(points):
+        if np.sort(counts)[-cells:].sum() < 0.95 * len(points):
             break
         bandwidth = finer
     return bandwidth

@@ -13,7 +13,6 @@ from npr_spark.core.contexts import mean_shift
 from npr_spark.core.contexts.context import Context
 
 SMALLEST_SPREAD = 0.25  # bandwidths; a region of one or two images has σ = 0
-ITEMS_A_CELL = 20  # a region of one item would say nothing of any other
 
 
 @dataclass(frozen=True)
@@ -29,13 +28,11 @@ class Regions(Context):
     def fit(
         cls, items: pa.Table, max_regions: int, bandwidth_km: float | None = None
     ) -> Self | None:
-        points, placed = _positions(items)
+        points, placed = positions(items)
         points = points[placed]
         if not len(points):
             return None
-        # About half of the cells that the search counts turn out to have a peak of their own.
-        cells = min(2 * max_regions, max(len(points) // ITEMS_A_CELL, 8))
-        bandwidth_km = bandwidth_km or mean_shift.bandwidth_for(points, cells)
+        bandwidth_km = bandwidth_km or mean_shift.bandwidth_for(points, max_regions)
         centres = mean_shift.density_peaks(points, bandwidth_km)[:max_regions]
         chord, region = KDTree(centres).query(points)
         distance = mean_shift.great_circle_km(chord) / bandwidth_km
@@ -45,13 +42,14 @@ class Regions(Context):
         return cls(centres, influence, np.array([bandwidth_km]))
 
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
-        points, placed = _positions(items)
+        points, placed = positions(items)
         vectors = np.zeros((len(points), len(self.centres)), dtype=np.float32)
         vectors[placed] = self.influence[KDTree(self.centres).query(points[placed])[1]]
         return vectors, placed
 
 
-def _positions(items: pa.Table) -> tuple[Array, Array]:
+def positions(items: pa.Table) -> tuple[Array, Array]:
+    """The items as points on the sphere, and which of them have a position."""
     points = mean_shift.on_sphere(np.asarray(items["latitude"]), np.asarray(items["longitude"]))
     return points, np.isfinite(points).all(axis=1)
 

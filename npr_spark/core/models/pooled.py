@@ -18,6 +18,21 @@ def pooling_weights(like_counts: Array) -> Array:
     return np.maximum(like_counts, 1).astype(np.float32) ** -0.25
 
 
+class ItemStatistics:
+    """What batches are drawn with, from a stage's like counts."""
+
+    def __init__(self, like_counts: Array) -> None:
+        self.pooling = pooling_weights(like_counts)
+        # Popular items are the likeliest rivals of a like, so they are drawn more often.
+        odds = np.maximum(like_counts, 1) ** 0.75
+        self.log_odds, self.cumulative = np.log(odds, dtype=np.float32), odds.cumsum()
+
+    def negatives(self, draws: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """Distinct items, and how often each was drawn."""
+        drawn = self.cumulative.searchsorted(rng.random(draws) * self.cumulative[-1])
+        return np.unique(drawn, return_counts=True)
+
+
 @dataclass(frozen=True)
 class Histories:
     """A batch of users with their likes, and negatives that they share."""
@@ -32,18 +47,20 @@ class Histories:
     pooled_start: Tensor
     liked_negatives: Tensor
     """Two rows, user and place: the shared negatives that are not negative for that user."""
-    negatives: int
+    negative_offsets: Tensor
+    like_offsets: Tensor
+    """Added to the scores, these undo the bias of drawing popular items more often."""
 
     @classmethod
     def draw(
         cls,
         likes: sparse.csr_array,
-        weights: Array,
+        statistics: ItemStatistics,
         negatives: int,
         rng: np.random.Generator,
         device: torch.device,
     ) -> "Histories":
-        shared = rng.choice(likes.shape[1], min(negatives, likes.shape[1]), replace=False)
+        shared, repeats = statistics.negatives(negatives, rng)
         items = np.r_[shared, np.setdiff1d(likes.indices, shared)]
         place = np.empty(likes.shape[1], dtype=np.int64)
         place[items] = np.arange(len(items))
@@ -58,10 +75,11 @@ class Histories:
             like_user=send(user),
             like_at=send(at),
             pooled_at=send(at[pooled]),
-            pooled_weight=send(weights[likes.indices[pooled]]),
+            pooled_weight=send(statistics.pooling[likes.indices[pooled]]),
             pooled_start=send(np.searchsorted(user[pooled], np.arange(likes.shape[0]))),
             liked_negatives=send(np.stack([user, at])[:, at < len(shared)]),
-            negatives=len(shared),
+            negative_offsets=send(np.log(repeats, dtype=np.float32) - statistics.log_odds[shared]),
+            like_offsets=send(-statistics.log_odds[likes.indices]),
         )
 
 
@@ -94,11 +112,12 @@ class SoftmaxLoss:
     def __call__(self, model: PooledNetwork, batch: Histories) -> Tensor:
         users, items = model(batch)
         users = users / self.temperature
-        against = users @ items[: batch.negatives].T
+        negatives = items[: len(batch.negative_offsets)]
+        against = torch.addmm(batch.negative_offsets, users, negatives.T)
         with torch.no_grad():  # a masked entry has no weight in the softmax, so no gradient either
             against[tuple(batch.liked_negatives)] = -1e4
         denominator = against.logsumexp(dim=1).index_select(0, batch.like_user)
         liked = torch.linalg.vecdot(
             users.index_select(0, batch.like_user), items.index_select(0, batch.like_at)
         )
-        return F.softplus(denominator - liked).mean()
+        return F.softplus(denominator - liked - batch.like_offsets).mean()

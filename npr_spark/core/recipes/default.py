@@ -11,7 +11,7 @@ import torch
 from npr_spark.core.arrays import Array
 from npr_spark.core.models.blend import Blend, block_names
 from npr_spark.core.models.colikes import nearest_items
-from npr_spark.core.models.pooled import Histories, PooledNetwork, SoftmaxLoss, pooling_weights
+from npr_spark.core.models.pooled import Histories, ItemStatistics, PooledNetwork, SoftmaxLoss
 from npr_spark.core.recipes.presets import DefaultSettings
 from npr_spark.core.training import like_stream
 from npr_spark.core.training.block_weights import Shortlists
@@ -107,7 +107,7 @@ class DefaultRecipe:
         buckets = partial(like_stream.capped_buckets, self.data, stage)
         nearest = nearest_items(buckets, like_counts, neighbours)
         latent = self.trainee.model.item_table.detach()
-        self.pooling = pooling_weights(like_counts)
+        self.statistics = ItemStatistics(like_counts)
         return Blend.assemble(latent, self.data.contexts, like_counts, nearest)
 
     def _batches(self, stage: Stage) -> Iterator[Histories]:
@@ -117,7 +117,7 @@ class DefaultRecipe:
             for users in np.array_split(order, -(-len(order) // size)):
                 yield Histories.draw(
                     likes[users],
-                    self.pooling,
+                    self.statistics,
                     self.settings.shared_negatives,
                     self.rng,
                     self.device,
