@@ -26,9 +26,9 @@ def item_features(items: DataFrame, fitted: Mapping[str, Context]) -> DataFrame:
         columns = {name: from_matrix(*context.transform(batch)) for name, context in fitted.items()}
         return pa.table({"item": batch["item"], **columns})
 
-    needed = [name for context in fitted.values() for name in context.columns_among(items.columns)]
+    needed = {name for context in fitted.values() for name in context.columns_among(items.columns)}
     schema = pa.schema({"item": pa.int32()} | dict.fromkeys(fitted, pa.list_(pa.float32())))
-    return map_batches(items.select("item", *needed), vectors, schema)
+    return map_batches(items.select("item", *sorted(needed)), vectors, schema)
 
 
 def _any_given(columns: list[str]) -> Column:
