@@ -23,6 +23,7 @@ from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 TEMPERATURES = (0.15, 0.08, 0.25)  # the first serves where there are no validation likes
 TRIAL_EPOCHS = 2
 VALIDATION_USERS = 3000
+SHORTLISTS = (200, 50)  # long lists find the weights, and short ones refine them for the top
 LEAST_STEPS_AN_EPOCH = 16
 BYTES_PER_NEIGHBOUR = 8
 
@@ -50,7 +51,7 @@ class DefaultRecipe:
             return
         # The network is judged by what it adds to the other blocks. Lists that stay the same
         # make that cheap to measure, and keep the measurements comparable.
-        shortlists = Shortlists(self.blend.without_latent(), known, held_out)
+        shortlists = Shortlists(self.blend.without_latent(), known, held_out, SHORTLISTS[0])
 
         def validation_loss() -> float:
             shortlists.rescore_latent(self.scorer())
@@ -65,7 +66,8 @@ class DefaultRecipe:
             _, self.trainee = min(map(trial, TEMPERATURES), key=itemgetter(0))
         stopping = EarlyStopping(validation_loss, patience=4, cut=0.7, least_gain=5e-4)
         self._fit("train", self.settings.epochs, report, stopping)
-        self.blend, _ = Shortlists(self.scorer(), known, held_out).fit()
+        for length in SHORTLISTS:
+            self.blend, _ = Shortlists(self.scorer(), known, held_out, length).fit()
 
     def fit_all(self, report: Report) -> None:
         weights, scale = self.blend.weights, self.blend.activity_scale

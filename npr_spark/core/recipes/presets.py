@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 class DefaultSettings:
     factors: int = 128
     epochs: int = 30
-    final_epochs: int = 3
+    final_epochs: int = 5
     batch_size: int = 512
     learning_rate: float = 0.5
     temperature: float | None = None

@@ -16,8 +16,6 @@ from npr_spark.core.models.blend import Blend, log_likes
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
 
-SHORTLIST = 200
-STRAYS = 40  # random items, so that no weights look good which would lift junk from below the list
 USERS_PER_STEP = 64
 PULL_TO_START = 3.0  # in likes: it decides the weights only when there are very few
 
@@ -25,16 +23,19 @@ PULL_TO_START = 3.0  # in likes: it decides the weights only when there are very
 class Shortlists:
     """Validation users' best items under a blend, marked where the user went on to like one."""
 
-    def __init__(self, blend: Blend, known: sparse.csr_array, held_out: sparse.csr_array) -> None:
+    def __init__(
+        self, blend: Blend, known: sparse.csr_array, held_out: sparse.csr_array, length: int
+    ) -> None:
         activity = log_likes(known)
         scale = blend.weights.new_tensor([activity.mean(), activity.std() + 0.1])
         self.blend = replace(blend, activity_scale=scale)
-        lists = top_k(blend, Users.from_likes(known), known, SHORTLIST)
-        items = np.full((known.shape[0], SHORTLIST + STRAYS), -1)
+        lists = top_k(blend, Users.from_likes(known), known, length)
+        items = np.full((known.shape[0], length + length // 5), -1)
         items[lists.user, lists.rank - 1] = lists.item
         users = np.arange(len(items))[:, None]
-        strays = np.random.default_rng(0).integers(known.shape[1], size=(len(items), STRAYS))
-        items[:, SHORTLIST:] = np.where((known + held_out)[users, strays].toarray(), -1, strays)
+        # Some random items too, or weights that lift junk from below the list would look good.
+        strays = np.random.default_rng(0).integers(known.shape[1], size=(len(items), length // 5))
+        items[:, length:] = np.where((known + held_out)[users, strays].toarray(), -1, strays)
         hits = held_out[users, items].toarray() * (items >= 0)
         useful = hits.any(axis=1)
         # Metrics count every user once, but a heavy user's likes are still more evidence.
