@@ -74,9 +74,8 @@ def _image_metrics(workspace: Workspace) -> Metrics:
     # Buckets are random samples of the users.
     share = min(1, config.evaluate.max_users / manifest.users)
     buckets = math.ceil(share * manifest.buckets)
-    numbers = workspace.spark.range(buckets, numPartitions=buckets)
     rows = list_metrics(
-        shard_rows(numbers, files.shard, manifest, "validation", "test"),
+        shard_rows(workspace.spark, buckets, files.shard, manifest, "validation", "test"),
         manifest.users * buckets // manifest.buckets,
         partial(loaded, files, ITEM_SIDE, ItemSide.load),
         sorted(set(config.evaluate.k)),

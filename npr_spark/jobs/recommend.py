@@ -19,8 +19,8 @@ def recommend(workspace: Workspace) -> None:
     version = workspace.registry.champion(config.mlflow.image_model)
     files = version.run.files()
     manifest = files.manifest()
-    buckets = workspace.spark.range(manifest.buckets, numPartitions=manifest.buckets)
-    users = _audience(shard_rows(buckets, files.shard, manifest), manifest, workspace.warehouse)
+    trained = shard_rows(workspace.spark, manifest.buckets, files.shard, manifest)
+    users = _audience(trained, manifest, workspace.warehouse)
     lists = image_lists(
         users,
         partial(loaded, files, ITEM_SIDE, ItemSide.load),

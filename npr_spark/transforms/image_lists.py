@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from npr_spark.core.ranking.metrics import PER_USER
@@ -20,15 +20,20 @@ TALLIES = pa.schema(
 
 
 def shard_rows(
-    buckets: DataFrame, read: Callable[[int], pa.Table], manifest: Manifest, *held_out: str
+    spark: SparkSession,
+    buckets: int,
+    read: Callable[[int], pa.Table],
+    manifest: Manifest,
+    *held_out: str,
 ) -> DataFrame:
-    """The users of the buckets in `id`. Each executor fetches only the shards that it reads."""
+    """The users of the first so many buckets. Each executor fetches only the shards it reads."""
     schema = pa.schema(
         {"user_id": pa.type_for_alias(manifest.user_id_type), "vector": pa.list_(pa.float32())}
         | dict.fromkeys(["likes", *held_out], pa.list_(pa.int32()))
     )
+    numbers = spark.range(buckets, numPartitions=buckets)
     return map_batches(
-        buckets, lambda batch: pa.concat_tables(map(read, batch["id"].to_pylist())), schema
+        numbers, lambda batch: pa.concat_tables(map(read, batch["id"].to_pylist())), schema
     )
 
 

@@ -28,18 +28,14 @@ def chosen_photos(photos: DataFrame, *, one_page: bool) -> DataFrame:
     time, page = (_or_null(photos, name) for name in ("timestamp", "page_id"))
     user = Window.partitionBy("user_id")
     place = F.row_number().over(user.orderBy(time.desc(), uniform(0, "photo_id"), "photo_id"))
-    if not one_page:
-        return (
-            photos.withColumn("place", place)
-            .where(F.col("place") <= MOST_PHOTOS_A_USER)
-            .drop("place")
-        )
-    pages = user.orderBy(page.isNull(), time.desc(), page.try_cast("decimal(38, 0)"), page)
-    marked = photos.withColumns(
-        {"page": F.first(page).over(pages), "dated": F.count(time).over(user) > 0}
-    ).where(page.eqNullSafe(F.col("page")))
-    most = F.when(page.isNull() & F.col("dated"), PAGE_SIZE).otherwise(MOST_PHOTOS_A_USER)
-    return marked.withColumn("kept", place <= most).where("kept").select(*photos.columns)
+    candidates, most = photos, F.lit(MOST_PHOTOS_A_USER)
+    if one_page:
+        pages = user.orderBy(page.isNull(), time.desc(), page.try_cast("decimal(38, 0)"), page)
+        candidates = photos.withColumns(
+            {"page": F.first(page).over(pages), "dated": F.count(time).over(user) > 0}
+        ).where(page.eqNullSafe(F.col("page")))
+        most = F.when(page.isNull() & F.col("dated"), PAGE_SIZE).otherwise(most)
+    return candidates.withColumn("kept", place <= most).where("kept").select(*photos.columns)
 
 
 def word_sample(photos: DataFrame, size: int, seed: int) -> DataFrame:
@@ -62,11 +58,9 @@ def with_borrowed_tags(photos: DataFrame, pool: TagPool, settings: EnrichmentSet
     def borrow(batch: pa.Table) -> pa.Table:
         return batch.append_column("borrowed_tags", pool.borrow(batch, settings))
 
-    rows = _by_picture(photos).select("photo_id", "user_id", *_words_among(photos))
-    schema = arrow_schema(rows, *rows.columns).append(
-        pa.field("borrowed_tags", pa.list_(pa.string()))
-    )
-    return map_batches(_by_picture(photos).select(*rows.columns, "visual"), borrow, schema)
+    pictures, kept = _by_picture(photos), ["photo_id", "user_id", *_words_among(photos)]
+    schema = arrow_schema(pictures, *kept).append(pa.field("borrowed_tags", pa.list_(pa.string())))
+    return map_batches(pictures.select(*kept, "visual"), borrow, schema)
 
 
 def product_lists(
