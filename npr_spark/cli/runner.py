@@ -3,30 +3,25 @@
 import logging
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from npr_spark.cli import display
-from npr_spark.config import load_config
+from npr_spark.config import Config, load_config
 from npr_spark.config.checks import check_jobs
 from npr_spark.config.sources import Sources
+from npr_spark.environment import ENVIRONMENT
 
 if TYPE_CHECKING:
     from npr_spark.jobs.workspace import Workspace
 
-ENVIRONMENT = {
-    "MLFLOW_DISABLE_TELEMETRY": "true",
-    "MLFLOW_LOGGING_LEVEL": "WARNING",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-    "HF_HUB_VERBOSITY": "error",
-    "TRANSFORMERS_VERBOSITY": "error",
-    # Threads that spin while they wait make training many times slower on a busy machine.
-    "GOMP_SPINCOUNT": "10000",
-}
+LITTLE_BYTES = 15_000_000
+
+Job = Callable[["Workspace"], Any]
 
 log = logging.getLogger(__name__)
 
@@ -43,16 +38,45 @@ def run_jobs(command: str, config_file: Path, overrides: Sequence[str]) -> "Work
     from npr_spark.storage.session import start_spark
 
     display.show_progress()
-    workspace = Workspace(start_spark(config.spark), config)
-    for job in jobs:
-        display.heading(job)
-        started = time.perf_counter()
-        result = getattr(import_module(f"npr_spark.jobs.{job}"), job)(workspace)
-        if job == "evaluate":
-            display.image_metrics(result.images)
-            display.product_metrics(result.products)
-        log.info("%s took %.1f s", job, time.perf_counter() - started)
+    with _loading(jobs, config) as loaded:
+        spark = start_spark(config.spark, _is_little(config.sources))
+        workspace = Workspace(spark, config, own_writes=True)
+        for job in jobs:
+            display.heading(job)
+            started = time.perf_counter()
+            result = loaded[job].result()(workspace)
+            if job == "evaluate":
+                display.image_metrics(result.images)
+                display.product_metrics(result.products)
+            log.info("%s took %.1f s", job, time.perf_counter() - started)
     return workspace
+
+
+@contextmanager
+def _loading(jobs: Sequence[str], config: Config) -> Iterator[dict[str, Future[Job]]]:
+    """PyTorch and MLflow take seconds to load, and do so while this thread waits for Spark."""
+    import pandas  # noqa: F401  (Spark imports it on use, and two threads must not do so at once)
+
+    def load(job: str) -> Job:
+        module = import_module(f"npr_spark.jobs.{job}")
+        if job in ("train", "recommend", "evaluate"):
+            import_module("npr_spark.storage.registry").Registry(config)  # MLflow keeps it open
+        return getattr(module, job)
+
+    thread = ThreadPoolExecutor(1)
+    try:
+        yield {job: thread.submit(load, job) for job in jobs}
+    finally:
+        thread.shutdown(cancel_futures=True)
+
+
+def _is_little(sources: Sources) -> bool:
+    """Whether the likes are small local files, or absent."""
+    files = sources.likes.local_files() if sources.likes else []
+    if files is None:
+        return False
+    inside = (file for path in files for file in (path, *path.rglob("*")))
+    return sum(file.stat().st_size for file in inside) < LITTLE_BYTES
 
 
 def _allowed(sources: Sources) -> list[str]:

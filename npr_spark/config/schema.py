@@ -103,6 +103,9 @@ class Train(Section):
     """`auto` is Petastorm where it is installed."""
     device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
     """`auto` is CUDA where there is one."""
+    workers: PositiveInt = 1
+    """One trains on the driver. More train as Spark tasks, whose rendezvous listens on every
+    address of their machines."""
     contexts: list[ContextName] | None = None
     """The contexts to use. By default, all that the items have, less `nearby` for the paper
     recipe."""
@@ -113,7 +116,7 @@ class Train(Section):
     final_epochs: PositiveInt | None = None
     """Further passes over all the likes, before the model is registered."""
     batch_size: PositiveInt | None = None
-    """Users a step for the default recipe, tuples a step for the paper's."""
+    """Users a step for the default recipe, tuples a step for the paper's, on each worker."""
     learning_rate: PositiveFloat | None = None
     """For Adagrad in the default recipe, for Adam in the paper's."""
     temperature: PositiveFloat | None = None
@@ -124,6 +127,8 @@ class Train(Section):
     """Co-liked items kept for each item."""
     colike_memory_mb: PositiveFloat | None = None
     """The most that the neighbours may take. A large catalog keeps fewer for each item."""
+    index_from_items: PositiveInt | None = None
+    """A catalog of this many items or more gets an index, and is not scored whole."""
     dropout: Share | None = None
     """On the embeddings."""
     l2: dict[Literal["latent", "item", ContextName], NonNegativeFloat] | None = None
@@ -134,7 +139,7 @@ class Train(Section):
 
     def _overrides(self) -> dict[str, Any]:
         return self.model_dump(
-            exclude={"recipe", "reader", "device", "contexts"}, exclude_none=True
+            exclude={"recipe", "reader", "device", "workers", "contexts"}, exclude_none=True
         )
 
     @model_validator(mode="after")
@@ -157,6 +162,8 @@ class Recommend(Section):
     """The length of each user's list."""
     memory_mb: float = Field(default=128, ge=1)
     """The budget for one task's block of scores."""
+    device: Literal["cpu", "cuda"] = "cpu"
+    """Where the executors score. Each task holds its own copy of the item side on a GPU."""
 
 
 class Products(ProductSettings, Section):

@@ -49,6 +49,28 @@ def row_of_entries(matrix: sparse.csr_array) -> Array:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
+def entries_at(matrix: sparse.csr_array, columns: Array) -> Array:
+    """The entries in a few columns of each row."""
+    if not columns.size:
+        return np.zeros(columns.shape, dtype=matrix.dtype)
+    rows = np.arange(len(columns)).repeat(columns.shape[1])
+    return matrix[rows, columns.ravel()].reshape(columns.shape)
+
+
+def padded_rows(matrix: sparse.csr_array, width: int) -> tuple[Array, Array]:
+    """Each row's columns and values, filled up with zeros. No row may have more entries."""
+    used = np.arange(width) < np.diff(matrix.indptr)[:, None]
+    columns, values = np.zeros(used.shape, np.int32), np.zeros(used.shape, np.float32)
+    columns[used], values[used] = matrix.indices, matrix.data
+    return columns, values
+
+
+def distinct(numbers: Array) -> tuple[Array, Array]:
+    """The distinct numbers as they first appear, and each number's place among them."""
+    encoded = pa.array(numbers).dictionary_encode()  # it hashes, where NumPy would sort
+    return np.array(encoded.dictionary, np.int64), np.array(encoded.indices, np.int64)
+
+
 def unit_rows(matrix: Array) -> Array:
     """Each row scaled to length one. Zero rows stay zero."""
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)

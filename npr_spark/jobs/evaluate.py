@@ -17,7 +17,7 @@ from npr_spark.storage.model_files import loaded
 from npr_spark.storage.sources import read_source
 from npr_spark.transforms import layouts
 from npr_spark.transforms.catalog import with_same_id_type
-from npr_spark.transforms.image_lists import list_metrics, shard_rows
+from npr_spark.transforms.image_lists import Audience, list_metrics
 
 Metrics = dict[tuple[str, int], dict[str, float]]
 
@@ -75,9 +75,8 @@ def _image_metrics(workspace: Workspace) -> Metrics:
     share = min(1, config.evaluate.max_users / manifest.users)
     buckets = math.ceil(share * manifest.buckets)
     rows = list_metrics(
-        shard_rows(workspace.spark, buckets, files.shard, manifest, "validation", "test"),
-        manifest.users * buckets // manifest.buckets,
-        partial(loaded, files, ITEM_SIDE, ItemSide.load),
+        Audience.of_shards(workspace.spark, buckets, files.shard),
+        partial(loaded, files, ITEM_SIDE, ItemSide.load, config.recommend.device),
         sorted(set(config.evaluate.k)),
         config.recommend.memory_mb,
     ).collect()

@@ -17,6 +17,7 @@ from npr_spark.jobs.image_files import with_image_features
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.serving import products as serving
 from npr_spark.storage.model_files import loaded
+from npr_spark.storage.registry import MODEL_DATA
 from npr_spark.storage.warehouse import Table, shared_lineage
 from npr_spark.transforms import product_lists
 from npr_spark.transforms.arrow_udfs import arrow_schema
@@ -43,8 +44,9 @@ def products(workspace: Workspace) -> None:
         (user_id_type,) = arrow_schema(photos.rows, "user_id").types
         schema = model.schema(user_id_type)
         signature = serving.signature(str(user_id_type), str(schema.field("product_id").type))
-        with run.pyfunc(serving.__name__, signature, serving.PACKAGES) as folder:
+        with run.folder(MODEL_DATA) as folder:
             model.save(folder / serving.FOLDER)
+        run.log_pyfunc(serving.__name__, signature, serving.PACKAGES)
         version = registry.publish(config.mlflow.product_model, run)
 
         stored = partial(loaded, run.files(), serving.FOLDER, ProductModel.load)

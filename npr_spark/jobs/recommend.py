@@ -2,8 +2,6 @@
 
 from functools import partial
 
-from pyspark.sql import DataFrame
-
 from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.errors import DataError
@@ -11,7 +9,7 @@ from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.model_files import loaded
 from npr_spark.storage.warehouse import Warehouse
 from npr_spark.transforms.arrow_udfs import arrow_schema
-from npr_spark.transforms.image_lists import image_lists, shard_rows, with_later_likes
+from npr_spark.transforms.image_lists import Audience, image_lists, user_rows, with_later_likes
 
 
 def recommend(workspace: Workspace) -> None:
@@ -19,11 +17,11 @@ def recommend(workspace: Workspace) -> None:
     version = workspace.registry.champion(config.mlflow.image_model)
     files = version.run.files()
     manifest = files.manifest()
-    trained = shard_rows(workspace.spark, manifest.buckets, files.shard, manifest)
+    trained = Audience.of_shards(workspace.spark, manifest.buckets, files.shard)
     users = _audience(trained, manifest, workspace.warehouse)
     lists = image_lists(
         users,
-        partial(loaded, files, ITEM_SIDE, ItemSide.load),
+        partial(loaded, files, ITEM_SIDE, ItemSide.load, settings.device),
         manifest,
         settings.k,
         settings.memory_mb,
@@ -31,15 +29,19 @@ def recommend(workspace: Workspace) -> None:
     workspace.publish_lists("image_recommendations", lists, version.number)
 
 
-def _audience(trained: DataFrame, manifest: Manifest, warehouse: Warehouse) -> DataFrame:
+def _audience(trained: Audience, manifest: Manifest, warehouse: Warehouse) -> Audience:
     """The model's users, and any others that the warehouse knows."""
     if not (likes := warehouse.find("likes")):
         return trained
-    if likes.stamp != manifest.likes_stamp:
+    named, changed = warehouse.ingested_with(likes, "users"), likes.stamp != manifest.likes_stamp
+    if not (named or changed):
+        return trained
+    users = user_rows(trained, manifest)
+    if changed:
         types = list(map(str, arrow_schema(likes.rows, "user_id", "item_id").types))
         if types != [manifest.user_id_type, manifest.item_id_type]:
             raise DataError("ids have changed between numbers and text since training. Run train.")
-        trained = with_later_likes(trained, likes.rows)
-    if named := warehouse.ingested_with(likes, "users"):
-        trained = trained.join(named.rows.select("user_id"), "user_id", "full")
-    return trained
+        users = with_later_likes(users, likes.rows)
+    if named:
+        users = users.join(named.rows.select("user_id"), "user_id", "full")
+    return Audience.of_rows(users, manifest.users)

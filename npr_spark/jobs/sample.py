@@ -48,7 +48,7 @@ def sample(workspace: Workspace) -> None:
         )
         warehouse.write("tuples", pairs, notes, partition_by=["stage", "bucket", "chunk"])
     else:
-        warehouse.write("tuples", tuples.like_tuples(split, buckets), notes, ["stage", "bucket"])
+        warehouse.write("tuples", tuples.like_tuples(split, buckets), notes, ["bucket"])
     log.info(
         "{final_likes:,} likes of {final_users:,} users: {train_likes:,} to train on, "
         "{validation_likes:,} for validation".format(**sizes)

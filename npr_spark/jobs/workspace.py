@@ -19,9 +19,9 @@ log = logging.getLogger(__name__)
 class Workspace:
     """A config and a Spark session with Delta, which is neither reconfigured nor stopped."""
 
-    def __init__(self, spark: SparkSession, config: Config) -> None:
+    def __init__(self, spark: SparkSession, config: Config, own_writes: bool = False) -> None:
         self.spark, self.config = spark, config
-        self.warehouse = Warehouse(spark, config.warehouse)
+        self.warehouse = Warehouse(spark, config.warehouse, own_writes)
 
     @cached_property
     def registry(self) -> "Registry":

@@ -20,7 +20,17 @@ from npr_spark.errors import DataError
 from npr_spark.serving.columns import ID_TYPES, grouped
 
 OPEN_SHARDS = 64
-PACKAGES = ("mlflow", "numpy", "pandas", "pyarrow", "safetensors", "scipy", "torch")
+PACKAGES = (
+    "faiss-cpu",
+    "mlflow",
+    "numba",
+    "numpy",
+    "pandas",
+    "pyarrow",
+    "safetensors",
+    "scipy",
+    "torch",
+)
 
 
 class ImageRecommender:

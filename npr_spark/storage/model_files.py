@@ -52,7 +52,7 @@ class ModelFiles:
 
 
 @lru_cache(maxsize=1)
-def loaded(files: ModelFiles, name: str, load: Callable[[Path], Model]) -> Model:
+def loaded(files: ModelFiles, name: str, load: Callable[..., Model], *settings: str) -> Model:
     """A part of a model, which each worker loads once."""
     with files.local(name) as folder:
-        return load(folder)
+        return load(folder, *settings)

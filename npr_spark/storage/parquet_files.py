@@ -53,10 +53,11 @@ def read_with_petastorm(files: Sequence[str]) -> Iterator[Chunk]:
             yield batch._asdict()
 
 
-def choose_reader(name: str) -> tuple[str, Reader]:
+READERS: dict[str, Reader] = {"arrow": read_with_arrow, "petastorm": read_with_petastorm}
+
+
+def choose_reader(name: str) -> str:
     installed = importlib.util.find_spec("petastorm") is not None
     if name == "petastorm" and not installed:
         raise SetupError('Petastorm is not installed. From the project: pip install ".[petastorm]"')
-    if name == "arrow" or not installed:
-        return "arrow", read_with_arrow
-    return "petastorm", read_with_petastorm
+    return "petastorm" if installed and name != "arrow" else "arrow"

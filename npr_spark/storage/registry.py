@@ -22,12 +22,19 @@ from npr_spark.storage.model_files import ModelFiles
 CHAMPION = "champion"
 MODEL = "model"
 DATA = "npr"  # the folder of our own files, inside MLflow's `data`
+MODEL_DATA = f"{MODEL}/data/{DATA}"
 
 
 @dataclass(frozen=True)
 class Run:
-    client: MlflowClient
+    """It can be sent to a worker."""
+
+    tracking_uri: str
     id: str
+
+    @property
+    def client(self) -> MlflowClient:
+        return MlflowClient(self.tracking_uri)
 
     def log_params(self, params: Mapping[str, object]) -> None:
         self.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in params.items()])
@@ -43,15 +50,11 @@ class Run:
             yield Path(scratch)
             self.client.log_artifacts(self.id, scratch, name)
 
-    @contextmanager
-    def pyfunc(
-        self, loader: str, signature: ModelSignature, packages: Sequence[str]
-    ) -> Iterator[Path]:
-        """A scratch folder that ends up as the data of the run's model, beside our code."""
+    def log_pyfunc(self, loader: str, signature: ModelSignature, packages: Sequence[str]) -> None:
+        """Make a model, with a copy of our code, of what is stored under MODEL_DATA."""
         with self.folder(MODEL) as model, tempfile.TemporaryDirectory() as scratch:
             data = Path(scratch, DATA)
             data.mkdir()
-            yield data
             # A local version such as `+cu130` names a build that PyPI does not have.
             pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in packages]
             # With an example, MLflow would load the whole model again just to try it.
@@ -65,9 +68,9 @@ class Run:
                 pip_requirements=pins,
             )
 
-    def files(self, name: str = f"{MODEL}/data/{DATA}") -> ModelFiles:
+    def files(self, name: str = MODEL_DATA) -> ModelFiles:
         root = self.client.get_run(self.id).info.artifact_uri
-        return ModelFiles(f"{root}/{name}", self.client.tracking_uri)
+        return ModelFiles(f"{root}/{name}", self.tracking_uri)
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,9 @@ class Registry:
             if found
             else self.client.create_experiment(self.experiment, self.artifact_root)
         )
-        run = Run(self.client, self.client.create_run(experiment, run_name=name).info.run_id)
+        run = Run(
+            self.client.tracking_uri, self.client.create_run(experiment, run_name=name).info.run_id
+        )
         status = "FAILED"
         try:
             yield run
@@ -116,7 +121,7 @@ class Registry:
 
     def version(self, name: str, number: int) -> Version:
         found = self.client.get_model_version(name, str(number))
-        return Version(number, Run(self.client, str(found.run_id)))
+        return Version(number, Run(self.client.tracking_uri, str(found.run_id)))
 
     def champion(self, name: str) -> Version:
         try:
@@ -125,4 +130,4 @@ class Registry:
             if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                 raise
             raise DataError(f"the registry has no {name}@{CHAMPION}. Run train first.") from None
-        return Version(int(found.version), Run(self.client, str(found.run_id)))
+        return Version(int(found.version), Run(self.client.tracking_uri, str(found.run_id)))

@@ -28,17 +28,21 @@ ONE_MACHINE = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
     "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+    # No cores will join, so asking for more workers than there are fails now, not in ten minutes.
+    "spark.scheduler.barrier.maxConcurrentTasksCheck.maxFailures": "1",
+    "spark.scheduler.barrier.maxConcurrentTasksCheck.interval": "1s",
 }
 OWN_JVM = {
     "spark.app.name": "npr-spark",
     "spark.master": "local[*]",
     "spark.driver.memory": "3g",
-    # Our Spark work is short. The optimising compiler would take more time than it gives back.
-    "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseParallelGC",
 }
+JAVA_OPTIONS = "-XX:+UseParallelGC -XX:MetaspaceSize=400m -XX:+UseTransparentHugePages"
+# On short work, the optimising compiler takes more time than it gives back.
+QUICK_START = "-XX:TieredStopAtLevel=1"
 
 
-def start_spark(properties: Mapping[str, object]) -> SparkSession:
+def start_spark(properties: Mapping[str, object], little_data: bool = False) -> SparkSession:
     """A session with Delta. What spark-submit was given comes first, then `properties`."""
     chosen = {key: str(value) for key, value in properties.items()}
     if "PYSPARK_GATEWAY_PORT" in os.environ:
@@ -47,7 +51,8 @@ def start_spark(properties: Mapping[str, object]) -> SparkSession:
     require_java()
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     packages = [name for name in chosen.get("spark.jars.packages", "").split(",") if name]
-    builder = configure_spark_with_delta_pip(_builder(OWN_JVM | chosen), packages)
+    java = {"spark.driver.extraJavaOptions": f"{JAVA_OPTIONS} {QUICK_START * little_data}"}
+    builder = configure_spark_with_delta_pip(_builder(OWN_JVM | java | chosen), packages)
     with _stderr_to_file() as log:
         try:
             return builder.getOrCreate()

@@ -11,7 +11,8 @@ from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 from npr_spark.errors import DataError
 from npr_spark.tables import WRITTEN_BY
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession"
 MARK = '{"npr_spark_format": '
 
 
@@ -39,10 +40,15 @@ class Table:
 
 
 class Warehouse:
-    """A folder or a URL, with one table in each subfolder."""
+    """A folder or a URL, with one table in each subfolder.
 
-    def __init__(self, spark: SparkSession, root: str) -> None:
-        self.spark, self.root = spark, root
+    With `own_writes`, a table that it has written is read at that version, whatever others have
+    committed since. That suits one run of the jobs, and spares it the tables' histories.
+    """
+
+    def __init__(self, spark: SparkSession, root: str, own_writes: bool = False) -> None:
+        self.spark, self.root, self.own_writes = spark, root, own_writes
+        self._written: dict[str, tuple[int, dict[str, Any]]] = {}
 
     def location(self, name: str) -> str:
         # On a cluster, Spark would look for a bare path on HDFS.
@@ -55,7 +61,7 @@ class Warehouse:
         return table
 
     def find(self, name: str) -> Table | None:
-        if not (state := self._latest(name)):
+        if not (state := self._written.get(name) or self._latest(name)):
             return None
         version, notes = state
         reader = self.spark.read.format("delta").option("versionAsOf", version)
@@ -74,6 +80,8 @@ class Warehouse:
         """Replace a table in one commit."""
         writer = rows.write.mode("overwrite").partitionBy(*partition_by)
         writer = writer.options(overwriteSchema=True, partitionOverwriteMode="static")
+        if partition_by:  # these are read whole or by partition, so statistics would go unused
+            writer = writer.option("delta.dataSkippingNumIndexedCols", 0)
         self._commit(name, writer, notes)
 
     def append(self, name: str, rows: DataFrame) -> None:
@@ -84,7 +92,12 @@ class Warehouse:
         metadata = json.dumps({"npr_spark_format": FORMAT_VERSION, **notes})
         # With deletion vectors, a table's files would hold rows that the table does not.
         options = {"userMetadata": metadata, "delta.enableDeletionVectors": "false"}
+        if self.own_writes:
+            self._written.pop(name, None)
+            self.spark.conf.unset(LAST_COMMIT)  # Delta makes no commit that would change nothing
         writer.format("delta").options(**options).save(self.location(name))
+        if self.own_writes and (version := self.spark.conf.get(LAST_COMMIT, None)):
+            self._written[name] = int(version), json.loads(metadata)
 
     def _latest(self, name: str) -> tuple[int, dict[str, Any]] | None:
         """The latest version and our latest notes. Others, such as OPTIMIZE, may commit too."""

@@ -10,9 +10,16 @@ TableFunction = Callable[[pa.Table], pa.Table]
 
 
 def map_batches(rows: DataFrame, function: TableFunction, schema: pa.Schema) -> DataFrame:
+    return flat_map_batches(rows, lambda table: [function(table)], schema)
+
+
+def flat_map_batches(
+    rows: DataFrame, function: Callable[[pa.Table], Iterable[pa.Table]], schema: pa.Schema
+) -> DataFrame:
     def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
-            yield from _conformed(function(pa.Table.from_batches([batch])), schema).to_batches()
+            for table in function(pa.Table.from_batches([batch])):
+                yield from _conformed(table, schema).to_batches()
 
     return rows.mapInArrow(apply, from_arrow_schema(schema))
 

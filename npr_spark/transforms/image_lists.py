@@ -1,6 +1,8 @@
 """Scoring users in the executors: their lists, and the metrics of those lists."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
@@ -10,31 +12,55 @@ from npr_spark.core.ranking.metrics import PER_USER
 from npr_spark.core.versions.evaluation import tallies
 from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.core.versions.manifest import Manifest
-from npr_spark.transforms.arrow_udfs import map_batches
+from npr_spark.transforms.arrow_udfs import TableFunction, flat_map_batches
 
-USERS_PER_TASK = 4096
+USERS_PER_STEP = 4096
+STEPS_PER_TASK = 8  # a task costs a Python worker a third of a second before any work
 TALLIES = pa.schema(
     {"ranker": pa.string(), "k": pa.int32(), "users": pa.int64(), "shown": pa.list_(pa.int32())}
     | dict.fromkeys(PER_USER, pa.float64())
 )
 
 
-def shard_rows(
-    spark: SparkSession,
-    buckets: int,
-    read: Callable[[int], pa.Table],
-    manifest: Manifest,
-    *held_out: str,
-) -> DataFrame:
-    """The users of the first so many buckets. Each executor fetches only the shards it reads."""
-    schema = pa.schema(
-        {"user_id": pa.type_for_alias(manifest.user_id_type), "vector": pa.list_(pa.float32())}
-        | dict.fromkeys(["likes", *held_out], pa.list_(pa.int32()))
-    )
-    numbers = spark.range(buckets, numPartitions=buckets)
-    return map_batches(
-        numbers, lambda batch: pa.concat_tables(map(read, batch["id"].to_pylist())), schema
-    )
+@dataclass(frozen=True)
+class Audience:
+    """Users' rows, or rows that name the shards to read them from.
+
+    Reading a shard in the task that scores it spares a shuffle and a second set of workers.
+    """
+
+    rows: DataFrame
+    to_users: Callable[[pa.Table], Iterable[pa.Table]]
+
+    @classmethod
+    def of_shards(cls, spark: SparkSession, buckets: int, read: Callable[[int], pa.Table]) -> Self:
+        """The users of the first so many buckets. A task fetches only its own shards."""
+
+        def to_users(numbers: pa.Table) -> Iterator[pa.Table]:
+            for shard in map(read, numbers["id"].to_pylist()):
+                for first in range(0, len(shard), USERS_PER_STEP):
+                    yield shard.slice(first, USERS_PER_STEP)
+
+        return cls(spark.range(buckets), to_users)  # a task for each core
+
+    @classmethod
+    def of_rows(cls, users: DataFrame, count: int) -> Self:
+        steps = count // USERS_PER_STEP + 1
+        tasks = min(steps, STEPS_PER_TASK + steps // STEPS_PER_TASK)
+        return cls(users.repartition(tasks, "user_id"), lambda rows: [rows])
+
+    def map(self, function: TableFunction, schema: pa.Schema) -> DataFrame:
+        to_users = self.to_users  # `self` holds a DataFrame, which cannot be sent
+        return flat_map_batches(self.rows, lambda rows: map(function, to_users(rows)), schema)
+
+
+def user_rows(users: Audience, manifest: Manifest) -> DataFrame:
+    schema = {
+        "user_id": pa.type_for_alias(manifest.user_id_type),
+        "vector": pa.list_(pa.float32()),
+        "likes": pa.list_(pa.int32()),
+    }
+    return users.map(lambda rows: rows, pa.schema(schema))
 
 
 def with_later_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
@@ -44,7 +70,7 @@ def with_later_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
 
 
 def image_lists(
-    users: DataFrame, items: Callable[[], ItemSide], manifest: Manifest, k: int, memory_mb: float
+    users: Audience, items: Callable[[], ItemSide], manifest: Manifest, k: int, memory_mb: float
 ) -> DataFrame:
     def lists(rows: pa.Table) -> pa.Table:
         found = items().recommend(rows, k, memory_mb)
@@ -57,12 +83,11 @@ def image_lists(
         "score": pa.float32(),
         "source": pa.string(),
     }
-    return map_batches(_spread(users, manifest.users), lists, pa.schema(schema))
+    return users.map(lists, pa.schema(schema))
 
 
 def list_metrics(
-    users: DataFrame,
-    user_count: int,
+    users: Audience,
     items: Callable[[], ItemSide],
     lengths: Sequence[int],
     memory_mb: float,
@@ -73,7 +98,7 @@ def list_metrics(
         return pa.Table.from_pylist(list(tallies(items(), rows, lengths, memory_mb)), TALLIES)
 
     return (
-        map_batches(_spread(users, user_count), tally, TALLIES)
+        users.map(tally, TALLIES)
         .where("users > 0")
         .groupBy("ranker", "k")
         .agg(
@@ -82,7 +107,3 @@ def list_metrics(
             F.size(F.array_distinct(F.flatten(F.collect_list("shown")))).alias("shown"),
         )
     )
-
-
-def _spread(users: DataFrame, count: int) -> DataFrame:
-    return users.repartition(count // USERS_PER_TASK + 1, "user_id")

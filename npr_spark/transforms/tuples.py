@@ -1,4 +1,4 @@
-"""The tuples that training streams. Each stage has its own."""
+"""The tuples that training streams."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.core.training.splits import KNOWN, POSITIVES, Bucket, Stage
+from npr_spark.core.training.splits import KNOWN, PARTS, POSITIVES, Bucket, Stage
 from npr_spark.core.training.tuple_draws import draw_tuples
 from npr_spark.transforms.arrow_udfs import map_groups
 
@@ -19,10 +19,10 @@ PAIRS = pa.schema(
 
 
 def like_tuples(split: DataFrame, buckets: int) -> DataFrame:
-    """Each like, once for each stage that learns from it. A bucket stays in one file a stage."""
-    stages = [F.when(F.col("split").isin(*parts), stage) for stage, parts in POSITIVES.items()]
-    stage = F.explode(F.array_compact(F.array(*stages))).alias("stage")
-    return split.repartition(buckets, "bucket").select("user", "item", stage, "bucket")
+    """Each like once, with its part of the split as a number. A bucket stays in one file."""
+    part = F.array_position(F.lit(list(PARTS)), F.col("split")) - 1
+    rows = split.select("user", "item", part.cast("int").alias("part"), "bucket")
+    return rows.repartition(buckets, "bucket")
 
 
 def pair_tuples(

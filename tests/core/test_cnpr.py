@@ -8,6 +8,7 @@ from scipy import sparse
 from npr_spark.core.models.cnpr import CNPR, PairLoss, Pairs
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
+from npr_spark.core.training.feed import on_device
 
 USERS, ITEMS, FACTORS = 5, 7, 4
 L2 = {"latent": 0.01, "item": 0.02, "visual": 0.03, "topic": 0.04, "geo": 0.05}
@@ -61,8 +62,8 @@ def model(rng, device):
 
 
 def pairs(tuples, device):
-    h, j, k, g = torch.tensor(tuples, device=device).T
-    return Pairs(h, torch.stack([j, k]), g.float())
+    h, j, k, g = np.transpose(tuples)
+    return on_device(Pairs.of(h, np.stack([j, k]), g.astype(np.float32), ITEMS), device)
 
 
 def gradients(model, tuples, device):

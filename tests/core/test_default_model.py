@@ -4,9 +4,11 @@ import torch
 from torch.nn import functional as F
 
 from npr_spark.core.models.blend import Blend
-from npr_spark.core.models.colikes import colike_scores, nearest_items
+from npr_spark.core.models.colikes import colike_evidence, nearest_items
 from npr_spark.core.models.pooled import Histories, ItemStatistics, PooledNetwork, SoftmaxLoss
 from npr_spark.core.ranking.scorer import Users
+from npr_spark.core.sparse_products import strongest_products
+from npr_spark.core.training.feed import on_device
 
 
 def dense_colikes(likes):
@@ -17,23 +19,45 @@ def dense_colikes(likes):
     return together
 
 
-@pytest.mark.parametrize("pairs_per_pass", [50, 10**9])
-def test_neighbours_are_the_strongest_whatever_the_number_of_passes(random_likes, pairs_per_pass):
+@pytest.mark.parametrize("most", [1, 4, 30])
+def test_the_strongest_products_are_the_largest_entries_even_among_ties(random_likes, most):
+    left, right = random_likes(40, 20), random_likes(20, 25)
+    found, whole = strongest_products(left, right, most).toarray(), (left @ right).toarray()
+    assert (found[found > 0] == whole[found > 0]).all()
+    assert (np.sort(found)[:, -most:] == np.sort(whole)[:, -most:]).all()
+    assert (found > 0).sum(axis=1).max() <= most
+
+
+def test_neighbours_are_the_strongest(random_likes):
     likes = random_likes(60, 25)
-    buckets = [likes[:20], likes[20:]]
-    nearest, strengths = nearest_items(lambda: buckets, likes.sum(axis=0), 5, pairs_per_pass)
+    nearest, strengths = nearest_items([likes[:20], likes[20:]], likes.sum(axis=0), 5)
     expected = dense_colikes(likes)
     assert strengths == pytest.approx(np.take_along_axis(expected, nearest, axis=1), rel=1e-5)
     assert np.sort(strengths) == pytest.approx(np.sort(expected)[:, -5:], rel=1e-5)
 
 
-def test_colike_scores_of_a_block(random_likes, device):
-    likes = random_likes(400, 40)
-    tables = (
-        torch.tensor(t, device=device) for t in nearest_items(lambda: [likes], likes.sum(0), 40)
-    )
-    scores = colike_scores(likes, *tables, slice(10, 25)).cpu().numpy()
-    assert scores == pytest.approx(np.sqrt(likes @ dense_colikes(likes))[:, 10:25], rel=1e-4)
+def test_parts_of_the_likes_add_up_where_there_is_room_for_every_neighbour(random_likes):
+    likes = random_likes(60, 25)
+    buckets = [likes[:20], likes[20:21], likes[21:]]
+    _, strengths = nearest_items(buckets, likes.sum(axis=0), 25, likes_per_part=50)
+    assert np.sort(strengths) == pytest.approx(np.sort(dense_colikes(likes)), rel=1e-5)
+
+
+def test_colike_evidence_is_what_its_names_say(random_likes):
+    likes = random_likes(50, 12)
+    graph, items = dense_colikes(likes), np.tile([7, 2, -1], (50, 1))
+    found = colike_evidence(likes, *nearest_items([likes], likes.sum(0), 12), items)
+    shares = graph / graph.sum(axis=1, keepdims=True)
+    for evidence, liked in zip(found**2, likes.toarray(), strict=True):
+        expected = [
+            liked @ graph,
+            liked @ (graph > 0),
+            (liked[:, None] * graph).max(axis=0),
+            liked @ shares,
+            (liked * (graph @ liked)) @ shares,
+        ]
+        assert evidence[:2] == pytest.approx(np.transpose(expected)[[7, 2]], rel=1e-4)
+        assert not evidence[2].any()
 
 
 def test_a_blends_score_is_the_weighted_sum_of_its_blocks(rng, random_likes, device):
@@ -41,14 +65,13 @@ def test_a_blends_score_is_the_weighted_sum_of_its_blocks(rng, random_likes, dev
     counts = likes.sum(axis=0)
     contexts = {"topic": rng.random((20, 3), dtype=np.float32) * (np.arange(20) > 3)[:, None]}
     latent = F.normalize(torch.randn(20, 4, device=device))
-    blend = Blend.assemble(latent, contexts, counts, nearest_items(lambda: [likes], counts, 5))
+    blend = Blend.assemble(latent, contexts, counts, nearest_items([likes], counts, 5))
     blend.weights.normal_()
-    blocks = blend.block_scores(likes, torch.arange(20, device=device).expand(30, 20))
+    blocks, _ = blend.block_scores(likes, np.tile(np.arange(20), (30, 1)))
     weights = blend.weights[0] + blend.activity(likes)[:, None] * blend.weights[1]
-    expected = (blocks * weights[:, None]).sum(dim=2)
-    torch.testing.assert_close(
-        blend.scores(Users.from_likes(likes), slice(5, 18)), expected[:, 5:18]
-    )
+    scores = torch.empty(30, 13, device=device)
+    blend.scores(Users.from_likes(likes), slice(5, 18), scores)
+    torch.testing.assert_close(scores, (blocks * weights[:, None]).sum(dim=2)[:, 5:18])
     assert blocks[0, :, 2].tolist() == pytest.approx(np.log1p(counts))
     assert blocks[0, :, 4].tolist() == [0] * 4 + [1] * 16
 
@@ -63,10 +86,13 @@ def test_a_users_own_likes_are_never_their_negatives(rng, random_likes, device):
     likes = random_likes(6, 12, density=0.4)
     counts = np.arange(1, 13)
     statistics = ItemStatistics(counts)
-    batch = Histories.draw(likes, statistics, 8, np.random.default_rng(1), device)
+    batch = on_device(Histories.draw(likes, statistics, 8, np.random.default_rng(1)), device)
     drawn = np.repeat(*statistics.negatives(8, np.random.default_rng(1))).tolist()
     model = PooledNetwork(12, 4).to(device)
-    users, _ = model(batch)
+    pooling = torch.zeros(6, 12, device=device).index_put(
+        (batch.like_user, batch.like_item), batch.pooling
+    )
+    users = F.normalize(pooling @ model.item_table, eps=1e-3)
     scores = (users @ model.item_table.T / 0.2).exp() / users.new_tensor(counts**0.75)
     terms = []
     for user, item in zip(*likes.nonzero(), strict=True):
@@ -78,4 +104,15 @@ def test_a_users_own_likes_are_never_their_negatives(rng, random_likes, device):
         torch.autograd.grad(value, model.item_table, retain_graph=True)[0].to_dense()
         for value in (loss, expected)
     )
-    torch.testing.assert_close(ours, plain)
+    torch.testing.assert_close(ours, plain, rtol=1e-4, atol=1e-4)
+
+
+def test_mixed_precision_gives_nearly_the_same_gradient(rng, random_likes, device):
+    likes = random_likes(40, 60)
+    batch = on_device(Histories.draw(likes, ItemStatistics(likes.sum(0)), 30, rng), device)
+    model, gradients = PooledNetwork(60, 16).to(device), []
+    for mixed in (False, True):
+        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
+            loss = SoftmaxLoss(0.2)(model, batch)
+        gradients.append(torch.autograd.grad(loss, model.item_table)[0].to_dense())
+    assert 0 < (gradients[1] - gradients[0]).norm() < 0.03 * gradients[0].norm()

@@ -1,25 +1,23 @@
 """Whole fits on synthetic likes, with the tuples in memory."""
 
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
-import pyarrow.compute as pc
+import pyarrow as pa
 import pytest
 import torch
+from fits import demo_data, ndcg, training_data
 
 from npr_spark.core.arrays import indicator
-from npr_spark.core.contexts import Regions, Topics, Visual
-from npr_spark.core.ranking.metrics import per_user
+from npr_spark.core.models.popularity import Popularity
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
 from npr_spark.core.recipes.default import DefaultRecipe
 from npr_spark.core.recipes.paper import PaperRecipe
 from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
-from npr_spark.core.synthetic import synthetic_likes
 from npr_spark.core.training import like_stream
-from npr_spark.core.training.data import TrainingData
-from npr_spark.core.training.tuple_draws import draw_tuples
+from npr_spark.core.training.feed import on_device
+from npr_spark.core.versions.item_side import ItemSide
 
 CPU = torch.device("cpu")
 QUICK = DefaultSettings(factors=32, epochs=4, temperature=0.2, shared_negatives=256)
@@ -27,39 +25,7 @@ QUICK = DefaultSettings(factors=32, epochs=4, temperature=0.2, shared_negatives=
 
 @pytest.fixture(scope="module")
 def demo():
-    likes, items = synthetic_likes(visual=256)
-    user = np.asarray(likes["user_id"].combine_chunks().dictionary_encode().indices)
-    item = np.asarray(pc.index_in(likes["item_id"], items["item_id"]))
-    shape, draw = (user.max() + 1, len(items)), np.random.default_rng(0).random(len(user))
-    parts = {"test": draw < 0.2, "validation": (draw >= 0.2) & (draw < 0.3), "train": draw >= 0.3}
-    fitted = {
-        "geo": Regions.fit(items, 256),
-        "topic": Topics.fit(items, 256, 3, 1000),
-        "visual": Visual.fit(items, 128),
-    }
-    matrices = {name: indicator(user[rows], item[rows], shape) for name, rows in parts.items()}
-    return SimpleNamespace(
-        likes=matrices | {"final": matrices["train"] + matrices["validation"]},
-        contexts={name: context.transform(items)[0] for name, context in fitted.items()},
-    )
-
-
-def training_data(likes, contexts, pairs=False):
-    def tuples(stage, rng):
-        columns = likes[stage].nonzero()
-        if pairs:
-            columns = draw_tuples(likes[stage], likes[stage], 20, 2, np.random.default_rng(0))
-        if len(columns[0]):
-            yield dict(zip(["user", "item", "negative"], columns, strict=False))
-
-    return TrainingData(*likes["train"].shape, contexts, tuples)
-
-
-def ndcg(recipe, likes):
-    tested = np.flatnonzero(np.diff(likes["test"].indptr))
-    users = Users(recipe.user_vectors(tested), likes["train"][tested])
-    lists = top_k(recipe.scorer(), users, likes["final"][tested], 20)
-    return per_user(lists, likes["test"][tested], 20)["ndcg"].mean()
+    return demo_data()
 
 
 def fit_default(likes, contexts, settings=QUICK, device=CPU):
@@ -81,6 +47,58 @@ def test_validation_turns_a_noise_context_down(demo, rng, device):
     contexts = {"topic": demo.contexts["topic"], "noise": noise}
     learned = fit_default(demo.likes, contexts, device=device).learned()
     assert abs(learned["weight_noise"]) < 0.2 * learned["weight_topic"]
+    assert learned["share_noise"] < 0.05
+
+
+def test_the_second_stage_learns_what_a_weighted_sum_cannot(rng):
+    """Users go on to like items of middling popularity."""
+    odds = np.linspace(0.002, 0.1, 150)
+    middling = 0.2 * (abs(odds - 0.05) < 0.01)
+    train = rng.random((1500, 150)) < odds
+    drawn = {part: (rng.random(train.shape) < middling) & ~train for part in ("validation", "test")}
+    likes = {
+        name: indicator(*x.nonzero(), x.shape) for name, x in {"train": train, **drawn}.items()
+    }
+    recipe = fit_default(likes | {"final": likes["train"]}, {}, replace(QUICK, epochs=1))
+    likes["final"] = likes["train"]
+    assert ndcg(recipe, likes) > 1.3 * ndcg(recipe, likes, recipe.blend)
+
+
+def test_an_index_finds_nearly_the_exact_lists_and_survives_storage(demo, tmp_path):
+    recipe = fit_default(demo.likes, demo.contexts, replace(QUICK, index_from_items=1000))
+    count = demo.likes["train"].shape[1]
+    ItemSide(pa.array(range(count)), recipe.scorer(), Popularity(torch.zeros(count))).save(
+        tmp_path / "items"
+    )
+    indexed = ItemSide.load(tmp_path / "items").scorer
+    users = Users.from_likes(demo.likes["train"][:300])
+    assert indexed.propose(users, 20)
+    near, exact = (
+        top_k(scorer, users, users.likes, 20)
+        for scorer in (indexed, replace(indexed, index=indexed.index[:0]))
+    )
+    shared = np.intersect1d(near.user * count + near.item, exact.user * count + exact.item)
+    assert len(shared) > 0.95 * len(exact.item)
+    assert not users.likes[near.user, near.item].any()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("pairs", [False, True])
+def test_a_step_on_a_gpu_never_waits_for_it(demo, pairs):
+    data, gpu = training_data(demo.likes, demo.contexts, pairs), torch.device("cuda")
+    recipe = (
+        PaperRecipe(data, PaperSettings(), 0, gpu) if pairs else DefaultRecipe(data, QUICK, 0, gpu)
+    )
+    batch, step = next(recipe.batches("train")), recipe if pairs else recipe.trainee
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        with torch.autocast("cuda", torch.bfloat16):
+            loss = step.loss(step.model, on_device(batch, gpu))
+        loss.backward()
+        step.optimiser.step()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
 
 
 def test_the_same_seed_gives_the_same_model(demo):
@@ -108,8 +126,9 @@ def test_the_paper_recipe_learns(demo, device):
 
 def test_the_paper_recipe_swaps_pairs_and_labels_together(demo, rng):
     recipe = PaperRecipe(training_data(demo.likes, {}, pairs=True), PaperSettings(), 0, CPU)
-    batch = next(recipe._batches("train", rng))
-    first, second = (demo.likes["train"][batch.user.tolist(), row.tolist()] for row in batch.items)
+    batch = next(recipe.batches("train", rng))
+    user = batch.users[batch.user_at].tolist()
+    first, second = (demo.likes["train"][user, row.tolist()] for row in batch.items)
     assert (first - second).tolist() == batch.label.tolist()
     assert abs(batch.label.mean()) < 0.15
 

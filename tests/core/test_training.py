@@ -5,7 +5,8 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional as F
 
-from npr_spark.core.training.optimisers import RowAdam
+from npr_spark.core.training.feed import ahead
+from npr_spark.core.training.optimisers import RowAdam, SphereAdagrad
 from npr_spark.core.training.trainer import EarlyStopping, fit
 from npr_spark.core.training.tuple_draws import draw_tuples
 from npr_spark.errors import DataError
@@ -24,6 +25,20 @@ def test_row_adam_is_adam_on_the_touched_rows(rng, device):
         adam.zero_grad()
     torch.testing.assert_close(ours.weight[[0, 2]], theirs)
     assert ours.weight[[1, 3]].equal(start[[1, 3]])
+
+
+def test_sphere_adagrad_steps_along_the_sphere(rng, device):
+    model = nn.Embedding.from_pretrained(F.normalize(torch.randn(4, 3)), freeze=False).to(device)
+    start, model.weight.grad = model.weight.detach().clone(), torch.randn(4, 3, device=device)
+    tangent = model.weight.grad - start * (model.weight.grad * start).sum(dim=1, keepdim=True)
+    SphereAdagrad(model, 0.3).step()
+    torch.testing.assert_close(model.weight, F.normalize(start - 0.3 * F.normalize(tangent)))
+
+
+def test_batches_made_ahead_keep_their_order_and_their_errors():
+    assert list(ahead(range(50))) == list(range(50))
+    with pytest.raises(ZeroDivisionError):
+        list(ahead(1 / n for n in range(20, -1, -1)))
 
 
 def test_the_schedule_cuts_the_rate_stops_early_and_keeps_the_best_epoch():

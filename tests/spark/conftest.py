@@ -10,7 +10,7 @@ from npr_spark.storage.session import start_spark
 
 @pytest.fixture(scope="session")
 def spark():
-    session = start_spark({"spark.master": "local[2]"})
+    session = start_spark({"spark.master": "local[2]"}, little_data=True)
     yield session
     session.stop()
 

@@ -5,9 +5,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from npr_spark.core.training.splits import KNOWN, POSITIVES
+from npr_spark.core.training.splits import KNOWN, PARTS, POSITIVES
 from npr_spark.core.versions.shards import bucket_of
-from npr_spark.storage.parquet_files import by_partition, read_with_arrow, read_with_petastorm
+from npr_spark.storage.parquet_files import read_with_arrow, read_with_petastorm
 from npr_spark.storage.warehouse import Warehouse
 from npr_spark.transforms.split import split_likes
 from npr_spark.transforms.tuples import like_tuples, pair_tuples
@@ -69,14 +69,14 @@ def test_a_stages_tuples_pair_its_likes_with_items_not_known_to_be_liked(likes):
 def test_both_readers_give_the_current_rows_of_an_overwritten_table(spark, likes, tmp_path):
     warehouse = Warehouse(spark, str(tmp_path / "a b%20é"))
     for some in (likes, likes.where("item_id < 9")):
-        warehouse.write("tuples", like_tuples(split_of(some), BUCKETS), {}, ["stage", "bucket"])
+        warehouse.write("tuples", like_tuples(split_of(some), BUCKETS), {}, ["bucket"])
     table = warehouse.read("tuples")
-    files = by_partition(table.files(), "stage")["train"][::-1]
+    files = table.files()[::-1]
     arrow, petastorm = (
-        [list(zip(chunk["user"], chunk["item"], strict=True)) for chunk in reader(files)]
+        [list(zip(chunk["part"], chunk["item"], strict=True)) for chunk in reader(files)]
         for reader in (read_with_arrow, read_with_petastorm)
     )
     assert arrow == petastorm
     assert len(arrow) == BUCKETS
-    expected = split_of(likes).where("item_id < 9 AND split = 'train'").select("item").collect()
-    assert sorted(item for chunk in arrow for _, item in chunk) == sorted(r.item for r in expected)
+    expected = split_of(likes).where("item_id < 9").select("split", "item").collect()
+    assert sorted((PARTS[part], i) for chunk in arrow for part, i in chunk) == sorted(expected)

@@ -1,7 +1,8 @@
-"""The default recipe's scorer: a weighted sum of blocks, each a matrix product or co-likes."""
+"""The default recipe's first stage: a weighted sum of blocks, each a matrix product or co-likes."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -10,15 +11,18 @@ from scipy import sparse
 from torch import Tensor
 from torch.nn import functional as F
 
-from npr_spark.core.arrays import Array
-from npr_spark.core.models.colikes import colike_scores
+from npr_spark.core.arrays import Array, row_of_entries
+from npr_spark.core.models.colikes import colike_evidence
+from npr_spark.core.models.paired_products import weighted_sums
 from npr_spark.core.models.pooled import pooling_weights
 from npr_spark.core.ranking.scorer import Scorer, Users
+from npr_spark.core.sparse_products import strongest_products, with_short_indices
 
 # Where the weights start, and where they stay when there are no likes to learn them from.
 START = {"latent": 4.0, "popularity": 0.2, "colikes": 4.0}
 CONTEXT_START = 2.0
 ACTIVITY_RANGE = 2.5  # standard deviations; past that, a weight's trend is not extrapolated
+VALUES_PER_STEP = 2**20  # gathered item vectors stay in the cache
 
 
 @dataclass(frozen=True)
@@ -86,36 +90,77 @@ class Blend(Scorer):
         weights[:, 0] = 0
         return replace(self, weights=weights)
 
-    def scores(self, users: Users, items: slice) -> Tensor:
-        weights = self.weights[0] + self.activity(users.likes)[:, None] * self.weights[1]
-        profiles = self.profiles(users.likes)
-        query = torch.cat([part * weights[:, [b]] for b, part in enumerate(profiles)], dim=1)
-        colikes = colike_scores(users.likes, self.nearest, self.strengths, items)
-        return colikes.mul_(weights[:, -1:]).addmm_(query, self.vectors[items].T)
+    def latent(self) -> Tensor:
+        return self.vectors[:, : int(self.taste_widths[0])]
 
-    def block_scores(self, likes: sparse.csr_array, items: Tensor) -> Tensor:
-        """Each block's unweighted score for a few items a user: users × items × blocks."""
-        profiles = self.profiles(likes)
-        parts = F.embedding(items, self.vectors).split([p.shape[1] for p in profiles], dim=2)
-        scores = [part @ p[:, :, None] for part, p in zip(parts, profiles, strict=True)]
-        colikes = colike_scores(likes, self.nearest, self.strengths, slice(None))
-        return torch.cat([*scores, colikes.gather(1, items)[:, :, None]], dim=2)
+    def block_widths(self) -> Tensor:
+        """The columns of `vectors` that each block takes."""
+        biases = self.vectors.shape[1] - int(self.taste_widths.sum())
+        return F.pad(self.taste_widths, (0, biases), value=1)
 
-    def profiles(self, likes: sparse.csr_array) -> list[Tensor]:
-        """The user's side of each taste block and each bias block."""
-        liked = torch.as_tensor(likes.indices, dtype=torch.long, device=self.vectors.device)
-        starts = liked.new_tensor(likes.indptr[:-1])
-        pooled = F.embedding_bag(
-            liked, self.vectors, starts, mode="sum", per_sample_weights=self.pooling[liked]
-        )
-        widths = self.taste_widths.tolist()
+    def scores(self, users: Users, items: slice, out: Tensor) -> None:
+        weights = self.user_weights(users.likes)
+        torch.mm(self.queries(users.likes, weights), self.vectors[items].T, out=out)
+        totals = self.colike_totals(users.likes, len(self.vectors))
+        totals = totals if out.shape[1] == totals.shape[1] else totals[:, items]
+        user = row_of_entries(totals)
+        colikes = np.sqrt(totals.data) * weights[:, -1].cpu().numpy()[user]
+        places, colikes = map(self.sent, (user * out.shape[1] + totals.indices, colikes))
+        out.view(-1).scatter_add_(0, places, colikes)
+
+    def block_scores(self, likes: sparse.csr_array, items: Array) -> tuple[Tensor, Tensor]:
+        """For a few distinct items a user: each block's unweighted score, and the rest of the
+        co-like evidence. Both are users × items × values."""
+        widths = self.block_widths()
+        block_of_column = torch.eye(len(widths), device=widths.device).repeat_interleave(widths, 0)
+        step = max(1, VALUES_PER_STEP // (items.shape[1] * self.vectors.shape[1]))
+        steps = zip(self.sent(items).split(step), self.profiles(likes).split(step), strict=True)
+        dense = [
+            F.embedding(some.clamp(min=0), self.vectors).mul_(profile[:, None]) @ block_of_column
+            for some, profile in steps
+        ]
+        evidence = self.sent(colike_evidence(likes, *self._neighbours, items))
+        return torch.cat([torch.cat(dense), evidence[:, :, :1]], dim=2), evidence[:, :, 1:]
+
+    def colike_totals(self, likes: sparse.csr_array, most: int) -> sparse.csr_array:
+        """The highest of the items' total strengths as neighbours of each user's likes."""
+        return strongest_products(likes, self._graph, most)
+
+    def user_weights(self, likes: sparse.csr_array) -> Tensor:
+        return self.weights[0] + self.activity(likes)[:, None] * self.weights[1]
+
+    def queries(self, likes: sparse.csr_array, weights: Tensor) -> Tensor:
+        """Times `vectors`, these give the weighted sum of all blocks but co-likes."""
+        return self.profiles(likes) * weights[:, :-1].repeat_interleave(self.block_widths(), dim=1)
+
+    def profiles(self, likes: sparse.csr_array) -> Tensor:
+        """The user's side of each taste block and each bias block, side by side."""
+        pooled, widths = self.pooled(likes, self.vectors), self.taste_widths.tolist()
         *tastes, biases = pooled.split([*widths, pooled.shape[1] - sum(widths)], dim=1)
-        return [*(F.normalize(taste) for taste in tastes), *torch.ones_like(biases).split(1, dim=1)]
+        return torch.cat([*map(F.normalize, tastes), torch.ones_like(biases)], dim=1)
+
+    def pooled(self, likes: sparse.csr_array, table: Tensor) -> Tensor:
+        starts, liked = self.sent(likes.indptr).long(), self.sent(likes.indices).long()
+        return weighted_sums(starts, liked, self.pooling[liked], table)
 
     def activity(self, likes: sparse.csr_array) -> Tensor:
         mean, spread = self.activity_scale
         standard = (self.weights.new_tensor(log_likes(likes)) - mean) / spread
         return standard.clamp(-ACTIVITY_RANGE, ACTIVITY_RANGE)
+
+    def sent(self, array: Array) -> Tensor:
+        return torch.as_tensor(array, device=self.device)
+
+    @cached_property
+    def _neighbours(self) -> tuple[Array, Array]:
+        """Co-likes are sparse work, which the CPU does wherever the vectors are."""
+        return self.nearest.cpu().numpy(), self.strengths.cpu().numpy()
+
+    @cached_property
+    def _graph(self) -> sparse.csr_array:
+        nearest, strengths = self._neighbours
+        starts = np.arange(len(nearest) + 1) * nearest.shape[1]
+        return with_short_indices(strengths.ravel(), nearest.ravel(), starts, len(nearest))
 
 
 def block_names(contexts: Mapping[str, Array]) -> list[str]:

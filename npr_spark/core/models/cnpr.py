@@ -3,10 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from npr_spark.core.arrays import Array, distinct
+from npr_spark.core.models.paired_products import paired_products
 from npr_spark.core.ranking.scorer import Scorer, Users
 
 START_SPREAD = 0.05  # the paper starts from U[0, 1], which learns far more slowly
@@ -16,10 +19,27 @@ START_SPREAD = 0.05  # the paper starts from U[0, 1], which learns far more slow
 class Pairs:
     """Tuples (h, j, k) with g(h, j, k): +1 where h likes j and not k, -1 the other way (§4.1)."""
 
-    user: Tensor
+    users: Tensor
+    """The distinct h. The tuples are in their order."""
+    user_starts: Tensor
+    user_at: Tensor
     items: Tensor
     """Two rows: j, for the first branch, and k, for its mirror."""
+    item_rows: Tensor
+    """The distinct rows of the two item tables that `items` name."""
+    item_at: Tensor
     label: Tensor
+
+    @classmethod
+    def of(cls, user: Array, items: Array, label: Array, item_count: int) -> "Pairs":
+        """Repeats are found here, on the host: a GPU would have to stop and tell their number."""
+        users, user_at = distinct(user)
+        order = np.argsort(user_at, kind="stable")
+        items = items.take(order, axis=1).astype(np.int64)
+        item_rows, item_at = distinct((items + np.array([[0], [item_count]])).ravel())
+        starts = np.r_[0, np.bincount(user_at).cumsum()]
+        columns = users, starts, user_at[order], items, item_rows, item_at, label[order]
+        return cls(*map(torch.from_numpy, columns))
 
 
 class CNPR(nn.Module):
@@ -28,6 +48,7 @@ class CNPR(nn.Module):
     They share the user's row, [p, v, t, g]. Each has its own item table, w and b.
     """
 
+    tables, private = ("user_table", "item_tables"), ("user_table",)
     features: Tensor
 
     def __init__(
@@ -44,22 +65,28 @@ class CNPR(nn.Module):
         features = torch.cat([torch.empty(items, 0), *contexts.values()], dim=1)
         self.register_buffer("features", features, persistent=False)
 
-    def rows(self, pairs: Pairs) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The distinct user rows and item rows that the tuples touch, and each tuple's place."""
-        users, user_at = pairs.user.unique(return_inverse=True)
-        first, second = pairs.items
-        items, item_at = torch.stack([first, second + self.item_count]).unique(return_inverse=True)
-        user_rows = F.embedding(users, self.user_table, sparse=True)
-        return user_rows, user_at, F.embedding(items, self.item_tables, sparse=True), item_at
+    def rows(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
+        """The distinct user rows and item rows that the tuples touch."""
+        users = F.embedding(pairs.users, self.user_table, sparse=True)
+        return users, F.embedding(pairs.item_rows, self.item_tables, sparse=True)
 
-    def forward(self, user_rows: Tensor, item_rows: Tensor, items: Tensor) -> list[Tensor]:
-        """r_hj and r'_hk. `item_rows` and `items` hold the j, then the k."""
-        user = self._drop(user_rows)
-        branches = zip(self._drop(item_rows), items, self.weights, self.biases, strict=True)
-        return [
-            F.relu((user * torch.cat([q, F.embedding(item, self.features)], dim=1)) @ w + b)
-            for q, item, w, b in branches
-        ]
+    def forward(self, pairs: Pairs, users: Tensor, items: Tensor) -> list[Tensor]:
+        """r_hj and r'_hk. Tuples that share a row share its dropout."""
+        parts = [items.shape[1], self.features.shape[1]]
+        p, tastes = self._drop(users).split(parts, dim=1)
+        p, q = p.index_select(0, pairs.user_at), self._drop(items).index_select(0, pairs.item_at)
+        scores = []
+        for item_q, item, w, b in zip(
+            q.chunk(2), pairs.items, self.weights, self.biases, strict=True
+        ):
+            latent_w, context_w = w.split(parts)
+            score = (p * item_q) @ latent_w + b.view(1)
+            if len(context_w):
+                score = score + paired_products(
+                    pairs.user_starts, item, tastes * context_w, self.features
+                )
+            scores.append(F.relu(score))
+        return scores
 
     def _drop(self, rows: Tensor) -> Tensor:
         """Dropout from 16 random bits a value. On the CPU, torch's own takes half of a step."""
@@ -87,8 +114,8 @@ class PairLoss:
         self.item_l2 = l2["item"]
 
     def __call__(self, model: CNPR, pairs: Pairs) -> Tensor:
-        users, user_at, items, item_at = model.rows(pairs)
-        first, second = model(F.embedding(user_at, users), F.embedding(item_at, items), pairs.items)
+        users, items = model.rows(pairs)
+        first, second = model(pairs, users, items)
         loss = -F.logsigmoid((first - second) * pairs.label).mean()
         if not model.training:
             return loss
@@ -106,7 +133,7 @@ class BranchMean(Scorer):
     weights: Tensor
     biases: Tensor
 
-    def scores(self, users: Users, items: slice) -> Tensor:
+    def scores(self, users: Users, items: slice, out: Tensor) -> None:
         factors = self.item_tables.shape[2]
         vectors = self.weights.new_tensor(users.vectors)
         first, second = (
@@ -118,6 +145,6 @@ class BranchMean(Scorer):
             )
         )
         # Where both ReLUs give zero, the mean before them, which is negative, breaks the tie.
-        before = first + second
+        before = torch.add(first, second, out=out)
         after = first.relu_().add_(second.relu_())
-        return torch.where(after > 0, after, before, out=after).mul_(0.5)
+        torch.where(after > 0, after, before, out=out).mul_(0.5)

@@ -13,5 +13,5 @@ class Popularity(Scorer):
 
     like_counts: torch.Tensor
 
-    def scores(self, users: Users, items: slice) -> torch.Tensor:
-        return self.like_counts[items].float().repeat(len(users), 1)
+    def scores(self, users: Users, items: slice, out: torch.Tensor) -> None:
+        out.copy_(self.like_counts[items].float())

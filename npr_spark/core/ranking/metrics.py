@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array
-from npr_spark.core.ranking.top_k import Lists
+from npr_spark.core.ranking.lists import Lists
 
 PER_USER = ("precision", "recall", "ndcg", "map", "hit_rate")
 

@@ -36,9 +36,27 @@ class Scorer(ABC):
     kind: ClassVar[str]
     """Its name in a stored model."""
 
+    shortlist: ClassVar[int] = 0
+    """If it has a second stage, the least number of a user's best items that `rescore` gets."""
+
     @abstractmethod
-    def scores(self, users: Users, items: slice) -> torch.Tensor:
-        """A new float32 matrix with a row for each user and a column for each item."""
+    def scores(self, users: Users, items: slice, out: torch.Tensor) -> None:
+        """Fill a float32 matrix that has a row for each user and a column for each item."""
+
+    def propose(self, users: Users, count: int) -> tuple[Array, Array] | None:
+        """If it has an index: distinct items that should hold each user's best, and their scores.
+
+        An item of -1 is no item.
+        """
+        return None
+
+    def rescore(self, users: Users, items: Array, scores: Array) -> Array:
+        """The final scores of each user's shortlist, which is best first."""
+        return scores
+
+    @property
+    def device(self) -> torch.device:
+        return next(iter(self.tensors().values())).device
 
     def tensors(self) -> dict[str, torch.Tensor]:
         return {field.name: getattr(self, field.name) for field in fields(self)}

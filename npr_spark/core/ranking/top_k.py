@@ -1,34 +1,22 @@
-"""The one top-k routine. It owns blocking, exclusions and ties."""
+"""The one top-k routine. It owns blocking, exclusions, ties and re-ranking."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial, reduce
 
 import numpy as np
 import torch
 from scipy import sparse
+from torch import Tensor
 
-from npr_spark.core.arrays import Array, row_of_entries
+from npr_spark.core.arrays import entries_at, row_of_entries
+from npr_spark.core.ranking.lists import Lists
 from npr_spark.core.ranking.scorer import Scorer, Users
 
 DEFAULT_MEMORY_MB = 128
-BYTES_PER_SCORE = 16  # a float32 score, and room for a scorer's temporaries
-BYTES_PER_SHORTLISTED = 64  # its index, its sort key and their temporaries
-USERS_PER_BLOCK = 128  # fewer would leave the matrix product waiting on memory
-GROUP = 32
-
-Ranked = tuple[torch.Tensor, torch.Tensor]
-"""Scores and their items, a row for each user."""
-
-
-@dataclass(frozen=True)
-class Lists:
-    """One entry per listed item, ordered by user, then by rank (from 1)."""
-
-    user: Array
-    rank: Array
-    item: Array
-    score: Array
+BYTES_PER_SCORE = 13  # a float32 score, and room for a scorer's temporaries
+BYTES_PER_LISTED = 1024  # its place in the selection, and a second stage's features
+USERS_PER_BLOCK = 96  # fewer would leave the matrix product waiting on memory
+FOLD, GROUPS_PER_LISTED = 16, 4
 
 
 @torch.no_grad()
@@ -41,55 +29,72 @@ def top_k(
 ) -> Lists:
     """Each user's min(k, eligible) best items. Equal scores go to the lower item index."""
     item_count = excluded.shape[1]
-    k = min(k, item_count)
+    length = min(max(k, scorer.shortlist), item_count)
     budget = int(memory_mb * 2**20)
     width = int(np.clip(budget // (BYTES_PER_SCORE * USERS_PER_BLOCK), 1, item_count))
-    shortlist = min(k * GROUP, width) + 2 * k
-    height = max(1, budget // (width * BYTES_PER_SCORE + shortlist * BYTES_PER_SHORTLISTED))
-    scores = np.empty((len(users), k), dtype=np.float32)
-    items = np.empty((len(users), k), dtype=np.int64)
+    height = max(1, budget // (width * BYTES_PER_SCORE + length * BYTES_PER_LISTED))
+    # One block's memory serves all: clearing new pages would cost as much as the products.
+    block = torch.empty(min(height, len(users)), width, device=scorer.device)
+    parts = []
     for rows in _slices(len(users), height):
         batch, banned = users[rows], excluded[rows]
-        leaders = (
-            _block_leaders(scorer.scores(batch, block), banned[:, block], block.start, k)
-            for block in _slices(item_count, width)
-        )
-        best = reduce(partial(_merged, k=k), leaders)
-        scores[rows], items[rows] = (part.cpu().numpy() for part in best)
-    user, place = np.nonzero(scores > -np.inf)
-    return Lists(user, place + 1, items[user, place], scores[user, place])
+        lists = _proposed(scorer, batch, banned, length)
+        # Without an index that is every user. With one, it is those whose proposals ran out.
+        if len(short := np.flatnonzero(lists.lengths(len(batch)) < length)):
+            exact = _exact(scorer, batch[short], banned[short], length, block)
+            lists = Lists.joined([lists.where(~np.isin(lists.user, short)), exact.of(short)])
+        if scorer.shortlist:
+            items, scores = lists.padded(len(batch), length)
+            lists = Lists.from_padded(items, scorer.rescore(batch, items, scores), k)
+        parts.append(lists.of(np.arange(rows.start, rows.stop)))
+    return Lists.joined(parts)
 
 
 def _slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def _block_leaders(
-    scores: torch.Tensor, banned: sparse.csr_array, first_item: int, k: int
-) -> Ranked:
-    """The k best scores in each row of a block, and their items."""
-    scores[row_of_entries(banned), banned.indices] = -torch.inf
-    width = scores.shape[1]
-    # The k best items lie in the k runs of adjacent items with the best maxima. Finding those
-    # is one cheap pass, where sorting the whole row is not.
-    whole, rest = scores.tensor_split([(width - 1) // GROUP * GROUP], dim=1)
-    runs = whole.unflatten(1, (whole.shape[1] // GROUP, GROUP))
-    maxima = torch.cat([runs.amax(dim=2), rest.amax(dim=1, keepdim=True)], dim=1)
-    starts = torch.arange(0, width, GROUP, device=scores.device)
-    _, starts = _best(maxima, starts.expand_as(maxima), k)
-    columns = (starts[:, :, None] + torch.arange(GROUP, device=scores.device)).flatten(1)
-    shortlist = scores.gather(1, columns.clamp(max=width - 1))
-    return _best(shortlist.masked_fill_(columns >= width, -torch.inf), columns + first_item, k)
+def _proposed(scorer: Scorer, users: Users, banned: sparse.csr_array, k: int) -> Lists:
+    if not (proposals := scorer.propose(users, k)):
+        return Lists.joined([])
+    items, scores = proposals
+    return Lists.from_padded(np.where(entries_at(banned, items), -1, items), scores, k)
 
 
-def _merged(first: Ranked, second: Ranked, k: int) -> Ranked:
-    return _best(torch.cat([first[0], second[0]], 1), torch.cat([first[1], second[1]], 1), k)
+def _exact(scorer: Scorer, users: Users, banned: sparse.csr_array, k: int, block: Tensor) -> Lists:
+    best = Lists.joined([])
+    for items in _slices(banned.shape[1], block.shape[1]):
+        here = banned[:, items]
+        scores = block.view(-1)[: math.prod(here.shape)].view(here.shape)
+        scorer.scores(users, items, scores)
+        scores[row_of_entries(here), here.indices] = -torch.inf
+        user, column, _ = _leaders(scores, k)
+        found = (part.cpu().numpy() for part in (user, column + items.start, scores[user, column]))
+        earlier = best.user, best.item, best.score
+        owner, item, score = map(np.concatenate, zip(earlier, found, strict=True))
+        best = Lists.from_entries(owner, item, score, k)
+    return best
 
 
-def _best(scores: torch.Tensor, items: torch.Tensor, k: int) -> Ranked:
-    """Each row's k best scores and their items, best first, ties to the lower item."""
-    # One integer holds both orders: the float's bits, made monotonic, above the negated item.
-    bits = (scores + 0.0).view(torch.int32)  # adding zero turns -0.0 into 0.0
-    keys = ((bits ^ ((bits >> 31) & 0x7FFFFFFF)).long() << 32) - items
-    places = keys.topk(min(k, keys.shape[1])).indices
-    return scores.gather(1, places), items.gather(1, places)
+def _leaders(scores: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The places of each row's k best scores, of any that tie with them, and of a few more.
+
+    Also a floor for each row, which all of those reach. The k-th best of the groups' maxima is
+    such a floor, so one cheap pass finds it, and only the groups that reach it are looked into.
+    """
+    height, width = scores.shape
+    groups = max(-(-width // FOLD), GROUPS_PER_LISTED * k)
+    if 2 * groups > width:
+        floor = scores.topk(min(k, width), sorted=False).values.amin(dim=1, keepdim=True)
+        floor.clamp_(min=torch.finfo(floor.dtype).min)  # above the excluded
+        row, column = (scores >= floor).nonzero(as_tuple=True)
+        return row, column, floor
+    # A group is every so-many-th column: maxima across rows of memory are the fastest kind.
+    whole, rest = scores.tensor_split([width // groups * groups], dim=1)
+    maxima = whole.view(height, -1, groups).amax(dim=1)
+    maxima[:, : rest.shape[1]].clamp_(min=rest)
+    row, group, floor = _leaders(maxima, k)
+    columns = group[:, None] + torch.arange(0, width, groups, device=scores.device)
+    values = scores.take(columns.clamp(max=width - 1) + width * row[:, None])
+    entry, member = ((values >= floor[row]) & (columns < width)).nonzero(as_tuple=True)
+    return row[entry], columns[entry, member], floor

@@ -1,29 +1,33 @@
-"""The default recipe: a pooled network, co-likes and contexts, blended on validation likes."""
+"""The default recipe: a pooled network, co-likes and contexts, blended and then re-ranked."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from operator import itemgetter
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from npr_spark.core.arrays import Array
 from npr_spark.core.models.blend import Blend, block_names
 from npr_spark.core.models.colikes import nearest_items
 from npr_spark.core.models.pooled import Histories, ItemStatistics, PooledNetwork, SoftmaxLoss
+from npr_spark.core.models.reranked import Reranked, item_traits
 from npr_spark.core.recipes.presets import DefaultSettings
 from npr_spark.core.training import like_stream
 from npr_spark.core.training.block_weights import Shortlists
 from npr_spark.core.training.data import TrainingData
 from npr_spark.core.training.optimisers import SphereAdagrad
+from npr_spark.core.training.reranking import fit_second_stage
 from npr_spark.core.training.splits import Stage
+from npr_spark.core.training.team import ALONE, Team
 from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 
-TEMPERATURES = (0.15, 0.08, 0.25)  # the first serves where there are no validation likes
+TEMPERATURES = (0.08, 0.12, 0.18, 0.27)  # the second serves where there are no validation likes
 TRIAL_EPOCHS = 2
-VALIDATION_USERS = 3000
-SHORTLISTS = (200, 50)  # long lists find the weights, and short ones refine them for the top
+LEAST_GAIN, PATIENCE_IN_STEPS = 4e-3, 80
+BLEND_USERS, SECOND_STAGE_USERS = 2000, 8000
+BLEND_LIST = 200
 LEAST_STEPS_AN_EPOCH = 16
 BYTES_PER_NEIGHBOUR = 8
 
@@ -34,40 +38,69 @@ class Trainee:
     loss: SoftmaxLoss
     optimiser: SphereAdagrad
 
+    @property
+    def fit(self) -> Callable[..., None]:
+        return partial(fit, self.model, self.loss, self.optimiser)
+
+
+def _lowest(trials: Iterator[tuple[float, Trainee]]) -> Trainee:
+    """The loss falls and then rises with the temperature, so trials end at its first rise."""
+    lowest, best = next(trials)
+    for loss, trainee in trials:
+        if loss >= lowest:
+            break
+        lowest, best = loss, trainee
+    return best
+
 
 class DefaultRecipe:
+    """A team shares the network's steps. Each member works out the rest for itself."""
+
     def __init__(
-        self, data: TrainingData, settings: DefaultSettings, seed: int, device: torch.device
+        self,
+        data: TrainingData,
+        settings: DefaultSettings,
+        seed: int,
+        device: torch.device,
+        team: Team = ALONE,
     ) -> None:
         self.data, self.settings, self.seed, self.device = data, settings, seed, device
-        self.rng = np.random.default_rng(seed)
-        self.trainee = self._untrained(settings.temperature or TEMPERATURES[0])
+        self.team, self.rng = team, np.random.default_rng([seed, team.rank])
+        self.trainee = self._untrained(settings.temperature or TEMPERATURES[1])
         self.blend = self._assemble("train")
+        self.second_stage: tuple[Tensor, list[Tensor]] | None = None
+        self.shares: dict[str, float] = {}
 
     def fit_held_out(self, report: Report) -> None:
-        known, held_out = like_stream.validation_users(self.data, VALIDATION_USERS)
-        if not held_out.nnz:
-            self._fit("train", self.settings.epochs, report)
-            return
+        known, held_out = like_stream.validation_users(self.data, SECOND_STAGE_USERS)
         # The network is judged by what it adds to the other blocks. Lists that stay the same
         # make that cheap to measure, and keep the measurements comparable.
-        shortlists = Shortlists(self.blend.without_latent(), known, held_out, SHORTLISTS[0])
+        shortlists = Shortlists(self.blend, known[:BLEND_USERS], held_out[:BLEND_USERS], BLEND_LIST)
 
         def validation_loss() -> float:
-            shortlists.rescore_latent(self.scorer())
-            return shortlists.fit()[1]
+            shortlists.rescore_latent(self._blend())
+            self.blend, loss = shortlists.fit()
+            return self.team.mean(loss)
 
         def trial(temperature: float) -> tuple[float, Trainee]:
             self.trainee = self._untrained(temperature)
             self._fit("train", TRIAL_EPOCHS, report=lambda _: None)
             return validation_loss(), self.trainee
 
-        if self.settings.temperature is None:
-            _, self.trainee = min(map(trial, TEMPERATURES), key=itemgetter(0))
-        stopping = EarlyStopping(validation_loss, patience=4, cut=0.7, least_gain=5e-4)
+        stopping = None
+        if shortlists.hits:
+            steps = self.data.users / (self._batch_size() * self.team.size)
+            patience = max(2, round(PATIENCE_IN_STEPS / max(steps, LEAST_STEPS_AN_EPOCH)))
+            stopping = EarlyStopping(
+                validation_loss, patience, cut=0.25 ** (1 / patience), least_gain=LEAST_GAIN
+            )
+            if self.settings.temperature is None:
+                self.trainee = _lowest(map(trial, TEMPERATURES))
         self._fit("train", self.settings.epochs, report, stopping)
-        for length in SHORTLISTS:
-            self.blend, _ = Shortlists(self.scorer(), known, held_out, length).fit()
+        validation_loss()
+        self.shares = dict(zip(block_names(self.data.contexts), shortlists.shares(), strict=True))
+        traits = self._traits("train")
+        self.second_stage = traits, fit_second_stage(self.blend, traits, known, held_out)
 
     def fit_all(self, report: Report) -> None:
         weights, scale = self.blend.weights, self.blend.activity_scale
@@ -75,18 +108,29 @@ class DefaultRecipe:
         self.blend = replace(self._assemble("final"), weights=weights, activity_scale=scale)
         self.trainee.optimiser.learning_rate = self.settings.learning_rate / 2
         self._fit("final", self.settings.final_epochs, report)
+        if self.second_stage:
+            self.second_stage = self._traits("final"), self.second_stage[1]
 
     def scorer(self) -> Blend:
-        self.blend.vectors[:, : self.settings.factors] = self.trainee.model.item_table.detach()
-        return self.blend
+        if not self.second_stage:
+            return self._blend()
+        scorer = Reranked.around(self._blend(), *self.second_stage)
+        return scorer.indexed() if self.data.items >= self.settings.index_from_items else scorer
 
     def user_vectors(self, users: Array) -> Array:
         return np.empty((len(users), 0), dtype=np.float32)
 
     def learned(self) -> dict[str, float]:
-        names = (f"weight_{name}" for name in block_names(self.data.contexts))
-        weights = dict(zip(names, self.blend.weights[0].tolist(), strict=True))
-        return {"temperature": self.trainee.loss.temperature, **weights}
+        weights = zip(block_names(self.data.contexts), self.blend.weights[0].tolist(), strict=True)
+        return {
+            "temperature": self.trainee.loss.temperature,
+            **{f"weight_{name}": weight for name, weight in weights},
+            **{f"share_{name}": share for name, share in self.shares.items()},
+        }
+
+    def _blend(self) -> Blend:
+        self.blend.latent().copy_(self.trainee.model.item_table.detach())
+        return self.blend
 
     def _untrained(self, temperature: float) -> Trainee:
         torch.manual_seed(self.seed)
@@ -97,30 +141,31 @@ class DefaultRecipe:
     def _fit(
         self, stage: Stage, epochs: int, report: Report, stopping: EarlyStopping | None = None
     ) -> None:
-        model, loss, optimiser = self.trainee.model, self.trainee.loss, self.trainee.optimiser
-        batches = partial(self._batches, stage)
-        fit(model, loss, optimiser, batches, epochs=epochs, report=report, stopping=stopping)
+        batches = partial(self.batches, stage)
+        self.trainee.fit(batches, epochs=epochs, report=report, stopping=stopping, team=self.team)
 
     def _assemble(self, stage: Stage) -> Blend:
         """Popularity and co-likes come from this stage's likes only."""
-        like_counts = like_stream.like_counts(self.data, stage)
+        self.like_counts = like_stream.like_counts(self.data, stage)
+        self.statistics = ItemStatistics(self.like_counts)
         affordable = self.settings.colike_memory_mb * 2**20 / BYTES_PER_NEIGHBOUR / self.data.items
         neighbours = max(1, min(self.settings.neighbours, int(affordable), self.data.items))
-        buckets = partial(like_stream.capped_buckets, self.data, stage)
-        nearest = nearest_items(buckets, like_counts, neighbours)
+        buckets = like_stream.capped_buckets(self.data, stage)
+        nearest = nearest_items(buckets, self.like_counts, neighbours)
         latent = self.trainee.model.item_table.detach()
-        self.statistics = ItemStatistics(like_counts)
-        return Blend.assemble(latent, self.data.contexts, like_counts, nearest)
+        return Blend.assemble(latent, self.data.contexts, self.like_counts, nearest)
 
-    def _batches(self, stage: Stage) -> Iterator[Histories]:
-        size = min(self.settings.batch_size, max(1, self.data.users // LEAST_STEPS_AN_EPOCH))
-        for likes in like_stream.capped_buckets(self.data, stage, self.rng):
+    def _traits(self, stage: Stage) -> Tensor:
+        buckets = like_stream.capped_buckets(self.data, stage)
+        return item_traits(self._blend(), buckets, self.like_counts)
+
+    def _batch_size(self) -> int:
+        fewest_steps = LEAST_STEPS_AN_EPOCH * self.team.size
+        return max(1, min(self.settings.batch_size, self.data.users // fewest_steps))
+
+    def batches(self, stage: Stage) -> Iterator[Histories]:
+        for likes in like_stream.capped_buckets(self.data, stage, self.rng, self.team):
             order = self.rng.permutation(likes.shape[0])
-            for users in np.array_split(order, -(-len(order) // size)):
-                yield Histories.draw(
-                    likes[users],
-                    self.statistics,
-                    self.settings.shared_negatives,
-                    self.rng,
-                    self.device,
-                )
+            for users in np.array_split(order, -(-len(order) // self._batch_size())):
+                negatives = self.settings.shared_negatives
+                yield Histories.draw(likes[users], self.statistics, negatives, self.rng)

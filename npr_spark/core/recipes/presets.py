@@ -8,13 +8,14 @@ from dataclasses import dataclass, field
 class DefaultSettings:
     factors: int = 128
     epochs: int = 30
-    final_epochs: int = 5
+    final_epochs: int = 3
     batch_size: int = 512
     learning_rate: float = 0.5
     temperature: float | None = None
     shared_negatives: int = 2048
-    neighbours: int = 300
+    neighbours: int = 200
     colike_memory_mb: float = 1024
+    index_from_items: int = 100_000
 
 
 @dataclass(frozen=True)

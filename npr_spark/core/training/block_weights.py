@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from scipy import optimize, sparse
 from torch import Tensor
+from torch.nn import functional as F
 
-from npr_spark.core.arrays import Array
+from npr_spark.core.arrays import Array, entries_at, indicator
 from npr_spark.core.models.blend import Blend, log_likes
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
@@ -26,51 +27,50 @@ class Shortlists:
     def __init__(
         self, blend: Blend, known: sparse.csr_array, held_out: sparse.csr_array, length: int
     ) -> None:
-        activity = log_likes(known)
-        scale = blend.weights.new_tensor([activity.mean(), activity.std() + 0.1])
-        self.blend = replace(blend, activity_scale=scale)
-        lists = top_k(blend, Users.from_likes(known), known, length)
-        items = np.full((known.shape[0], length + length // 5), -1)
-        items[lists.user, lists.rank - 1] = lists.item
-        users = np.arange(len(items))[:, None]
+        users, catalog = known.shape
+        if users:
+            scale = [log_likes(known).mean(), log_likes(known).std() + 0.1]
+            blend = replace(blend, activity_scale=blend.weights.new_tensor(scale))
+        self.blend = blend
+        lists = top_k(blend.without_latent(), Users.from_likes(known), known, length)
         # Some random items too, or weights that lift junk from below the list would look good.
-        strays = np.random.default_rng(0).integers(known.shape[1], size=(len(items), length // 5))
-        items[:, length:] = np.where((known + held_out)[users, strays].toarray(), -1, strays)
-        hits = held_out[users, items].toarray() * (items >= 0)
-        useful = hits.any(axis=1)
-        # Metrics count every user once, but a heavy user's likes are still more evidence.
-        credit = hits[useful] / np.sqrt(np.diff(held_out.indptr)[useful, None])
-        self.known = known[useful]
-        self.credit = blend.weights.new_tensor(credit / max(credit.sum(), 1e-9))
-        self.hits = int(hits.sum())
-        self.items = torch.as_tensor(items[useful], device=scale.device)
-        steps = range(0, len(self.items), USERS_PER_STEP)
-        self.steps = [slice(start, start + USERS_PER_STEP) for start in steps]
-        self.blocks = self.credit.new_empty(*self.items.shape, blend.weights.shape[1])
-        for rows in self.steps:
-            self.blocks[rows] = blend.block_scores(self.known[rows], self.items[rows].clamp(min=0))
+        rng, count = np.random.default_rng(0), min(length // 5, catalog)
+        strays = (
+            rng.integers(catalog, size=(users, 1)) + rng.permutation(catalog)[:count]
+        ) % catalog
+        taken = known + held_out + indicator(lists.user, lists.item, known.shape)
+        strays[entries_at(taken, strays) > 0] = -1
+        items = np.hstack([lists.padded(users, length)[0], strays])
+        credit = credit_of(items, held_out)
+        useful = credit.any(axis=1)
+        self.hits, self.known = np.count_nonzero(credit), known[useful]
+        self.credit = blend.weights.new_tensor(credit[useful] / max(credit.sum(), 1e-9))
+        self.items = torch.as_tensor(items[useful], device=self.credit.device)
+        blocks, _ = blend.block_scores(self.known, items[useful])
+        self.blocks = (blocks - blocks.mean(dim=1, keepdim=True)).mT.contiguous()
+        self.fitted = blend
 
-    def rescore_latent(self, latent: Blend) -> None:
+    def rescore_latent(self, blend: Blend) -> None:
         """Take the first block's scores from a blend whose latent vectors have trained on."""
-        for rows in self.steps:
-            profile = latent.profiles(self.known[rows])[0]
-            vectors = latent.vectors[:, : profile.shape[1]][self.items[rows]]
-            self.blocks[rows, :, :1] = vectors @ profile[:, :, None]
+        latent = blend.latent().contiguous()
+        profiles = F.normalize(blend.pooled(self.known, latent))
+        parts = (part.split(USERS_PER_STEP) for part in (self.blocks, self.items, profiles))
+        for blocks, items, profile in zip(*parts, strict=True):
+            scores = (F.embedding(items.clamp(min=0), latent) @ profile[:, :, None]).squeeze(2)
+            blocks[:, 0] = scores - scores.mean(dim=1, keepdim=True)
 
     def fit(self) -> tuple[Blend, float]:
         """The weights that make the held-out likes most likely in their lists, and that loss."""
         if not self.hits:
             return self.blend, 0.0
-        centred = self.blocks - self.blocks.mean(dim=1, keepdim=True)
-        spread = centred.square().mean(dim=(0, 1)).sqrt().clamp(min=1e-3)
-        blocks = (centred / spread).transpose(1, 2).contiguous()
+        spread = self._spreads().clamp(min=1e-3)
         activity = self.blend.activity(self.known)
         terms = torch.stack([torch.ones_like(activity), activity], dim=1)
         padding = torch.where(self.items < 0, -1e4, 0.0)
         start = self.blend.weights * spread
 
         def loss(weights: Tensor) -> Tensor:
-            scores = ((terms @ weights)[:, None] @ blocks).squeeze(1) + padding
+            scores = ((terms @ (weights / spread))[:, None] @ self.blocks).squeeze(1) + padding
             pull = PULL_TO_START / self.hits * (weights - start).square().sum()
             return pull - (scores.log_softmax(dim=1) * self.credit).sum()
 
@@ -79,8 +79,24 @@ class Shortlists:
             value = loss(weights)
             return value.item(), torch.autograd.grad(value, weights)[0].flatten().cpu().numpy()
 
-        best = optimize.minimize(
-            with_gradient, start.flatten().tolist(), jac=True, method="BFGS", tol=1e-3
-        )
-        weights = start.new_tensor(best.x).view_as(start) / spread
-        return replace(self.blend, weights=weights), float(best.fun)
+        latest = (self.fitted.weights * spread).flatten().tolist()
+        best = optimize.minimize(with_gradient, latest, jac=True, method="BFGS", tol=1e-3)
+        self.fitted = replace(self.blend, weights=start.new_tensor(best.x).view_as(start) / spread)
+        return self.fitted, float(best.fun)
+
+    def shares(self) -> list[float]:
+        """How much each block moves the scores within a list, as a share of all blocks' sum."""
+        moves = (self.fitted.weights[0] * self._spreads()).abs()
+        return (moves / moves.sum()).nan_to_num().tolist()
+
+    def _spreads(self) -> Tensor:
+        return self.blocks.square().mean(dim=(0, 2)).sqrt()
+
+
+def credit_of(items: Array, held_out: sparse.csr_array) -> Array:
+    """What finding each listed item is worth: nothing, unless it is a held-out like.
+
+    Metrics count every user once, but a heavy user's likes are still more evidence.
+    """
+    hits = entries_at(held_out, items) * (items >= 0)
+    return hits / np.sqrt(np.diff(held_out.indptr), dtype=np.float32)[:, None]

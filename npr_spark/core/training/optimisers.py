@@ -66,7 +66,9 @@ class SphereAdagrad(RowOptimiser):
     def update(self, gradient: Tensor, values: Tensor, *state: Tensor) -> None:
         (total,) = state
         # Only the part of the gradient that is tangent to the sphere can move a row.
-        gradient.addcmul_(values, torch.linalg.vecdot(gradient, values)[:, None], value=-1)
-        total.add_(gradient.norm(dim=1, keepdim=True).square_())
-        values.addcmul_(gradient, total.rsqrt(), value=-self.learning_rate)
-        values.div_(values.norm(dim=1, keepdim=True))
+        # Worked out on lengths, that takes half as many passes over the rows.
+        along = (gradient[:, None] @ values[:, :, None]).squeeze(2)
+        tangent = (gradient.norm(dim=1, keepdim=True).square_() - along.square()).clamp_(min=0)
+        step = total.add_(tangent).rsqrt().mul_(self.learning_rate)
+        shrink = (1 + step.square() * tangent).rsqrt_()
+        values.mul_((1 + step * along) * shrink).addcmul_(gradient, step * shrink, value=-1)

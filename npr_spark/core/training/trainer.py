@@ -1,14 +1,19 @@
 """The training loop of every recipe."""
 
+import copy
 import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeVar
 
+import torch
 from torch import Tensor, nn
 
+from npr_spark.core.training.feed import fed
 from npr_spark.core.training.optimisers import RowOptimiser
+from npr_spark.core.training.team import ALONE, Team
 from npr_spark.errors import DataError
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -26,7 +31,7 @@ class EarlyStopping:
     cut: float = 1.0
     """Multiply the learning rate by this after each such epoch."""
     least_gain: float = 0.0
-    """A loss is lower only by more than this."""
+    """An epoch has to lower the loss by more than this to count as progress."""
 
 
 def fit(
@@ -38,25 +43,27 @@ def fit(
     epochs: int,
     report: Report,
     stopping: EarlyStopping | None = None,
+    team: Team = ALONE,
 ) -> None:
     """Train in place. With `stopping`, the model is left as it was after its best epoch."""
     best_loss, best_state, stale = math.inf, None, 0
     for _ in range(epochs):
         started = time.perf_counter()
         metrics = {"learning_rate": optimiser.learning_rate}
-        metrics["loss"] = _epoch(model, loss, optimiser, batches())
+        metrics["loss"] = _epoch(model, loss, optimiser, batches(), team)
         if stopping:
             metrics["validation_loss"] = current = stopping.validation_loss()
             if current < best_loss - stopping.least_gain:
-                best_loss, stale = current, 0
-                best_state = {name: value.clone() for name, value in model.state_dict().items()}
+                stale = 0
             else:
                 stale += 1
                 optimiser.learning_rate *= stopping.cut
+            if current < best_loss:
+                best_loss, best_state = current, copy.deepcopy(model.state_dict())
         report(metrics | {"seconds": time.perf_counter() - started})
         if stopping and stale >= stopping.patience:
             break
-    if best_state and stale:
+    if best_state:
         model.load_state_dict(best_state)
 
 
@@ -65,17 +72,26 @@ def _epoch(
     loss: Callable[[Model, Batch], Tensor],
     optimiser: RowOptimiser,
     batches: Iterable[Batch],
+    team: Team,
 ) -> float:
     model.train()
-    total: Tensor | float = 0.0  # summed on the device, and read once
-    steps = 0
-    for batch in batches:
-        value = loss(model, batch)
-        value.backward()
+    device = next(model.parameters()).device
+    total, steps = torch.zeros((), device=device), 0  # summed on the device, and read once
+    for batch in team.in_step(fed(batches, device)):
+        if batch is not None:
+            with torch.autocast("cuda", torch.bfloat16, enabled=_has_bfloat16(device)):
+                value = loss(model, batch)
+            value.backward()
+            total, steps = total + value.detach(), steps + 1
+        team.share_gradients(model)
         optimiser.step()
-        total, steps = total + value.detach(), steps + 1
     model.eval()
-    mean = float(total) / max(steps, 1)
+    mean = team.mean(float(total)) / max(team.mean(steps), 1e-9)
     if not math.isfinite(mean):
         raise DataError("training diverged: the loss is not finite. Lower train.learning_rate.")
     return mean
+
+
+@cache
+def _has_bfloat16(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)

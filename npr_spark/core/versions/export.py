@@ -12,6 +12,7 @@ from npr_spark.core.models.popularity import Popularity
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.recipes.recipe import Recipe
 from npr_spark.core.training.splits import PARTS, POSITIVES, Bucket, Stage
+from npr_spark.core.training.team import ALONE, Team
 from npr_spark.core.versions import shards
 from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
@@ -23,18 +24,20 @@ def export(
     stage: Stage,
     manifest: Manifest,
     item_ids: pa.Array,
-    buckets: Iterable[Bucket],
+    buckets: Iterable[tuple[int, Bucket]],
+    team: Team = ALONE,
 ) -> None:
-    """`stage` is the one that the recipe last trained on. `buckets` come in their own order."""
+    """`stage` is the one that the recipe last trained on. A member writes its own buckets."""
     seen = POSITIVES[stage]
     like_counts = np.zeros(len(item_ids), dtype=np.int64)
-    for number, bucket in enumerate(buckets):
+    for number, bucket in buckets:
         users = Users(recipe.user_vectors(bucket.users), bucket.likes(seen))
         unseen = {part: bucket.likes([part]) for part in PARTS if part not in seen}
         like_counts += np.bincount(users.likes.indices, minlength=len(item_ids))
         path = folder / shards.shard_file(number)
         path.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(shards.to_rows(bucket.user_ids(), users, unseen), path)
-    popularity = Popularity(torch.from_numpy(like_counts))
-    ItemSide(item_ids, recipe.scorer(), popularity).save(folder / ITEM_SIDE)
-    manifest.save(folder)
+    popularity = Popularity(team.total(torch.from_numpy(like_counts)))
+    if team.leads:
+        ItemSide(item_ids, recipe.scorer(), popularity).save(folder / ITEM_SIDE)
+        manifest.save(folder)

@@ -13,14 +13,19 @@ import torch
 from scipy import sparse
 
 from npr_spark.core.arrays import Column, indicator
+from npr_spark.core.devices import chosen_device
 from npr_spark.core.models.blend import Blend
 from npr_spark.core.models.cnpr import BranchMean
+from npr_spark.core.models.factors import Factors
 from npr_spark.core.models.popularity import Popularity
+from npr_spark.core.models.reranked import Reranked
 from npr_spark.core.ranking.scorer import Scorer, Users
 from npr_spark.core.ranking.top_k import DEFAULT_MEMORY_MB, top_k
 from npr_spark.core.versions import shards
 
-SCORERS: dict[str, type[Scorer]] = {scorer.kind: scorer for scorer in (Blend, BranchMean)}
+SCORERS: dict[str, type[Scorer]] = {
+    scorer.kind: scorer for scorer in (Blend, Reranked, BranchMean, Factors)
+}
 
 
 @dataclass(frozen=True)
@@ -37,12 +42,12 @@ class ItemSide:
         safetensors.torch.save_file(tensors, folder / f"{self.scorer.kind}.safetensors")
 
     @classmethod
-    def load(cls, folder: Path) -> Self:
+    def load(cls, folder: Path, device: str = "cpu") -> Self:
         items = pq.ParquetFile(folder / "items.parquet").read()
         (weights,) = folder.glob("*.safetensors")
         return cls(
             items["item_id"].combine_chunks(),
-            SCORERS[weights.stem](**safetensors.torch.load_file(weights)),
+            SCORERS[weights.stem](**safetensors.torch.load_file(weights)).to(chosen_device(device)),
             Popularity(torch.tensor(items["likes"].to_numpy())),
         )
 

@@ -7,7 +7,7 @@ from typing import Self
 
 from npr_spark.errors import DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE = "manifest.json"
 ITEM_SIDE = "item_side"
 HELD_OUT = "held_out"  # the checkpoint that has seen only the training likes

@@ -1,0 +1,37 @@
+"""Products of users' rows with the rows of their own items, without gathering either."""
+
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
+
+
+def paired_products(starts: Tensor, items: Tensor, users: Tensor, table: Tensor) -> Tensor:
+    """`users[u] · table[i]` for each i in `items[starts[u] : starts[u + 1]]`.
+
+    The gradient reaches `users` alone.
+    """
+    return _PairedProducts.apply(starts, items, users, table)
+
+
+def weighted_sums(starts: Tensor, items: Tensor, weights: Tensor, table: Tensor) -> Tensor:
+    """For each user, the weighted sum of their items' rows."""
+    return F.embedding_bag(items, table, starts[:-1], mode="sum", per_sample_weights=weights)
+
+
+class _PairedProducts(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, starts: Tensor, items: Tensor, users: Tensor, table: Tensor) -> Tensor:
+        ctx.save_for_backward(starts, items, table)
+        shape, zeros = (len(users), len(table)), table.new_zeros(len(items))
+        pattern = torch.sparse_csr_tensor(starts, items, zeros, shape, check_invariants=False)
+        return torch.sparse.sampled_addmm(pattern, users, table.T).values().clone()
+
+    @staticmethod
+    def backward(ctx: Any, errors: Tensor) -> tuple[None, None, Tensor, None]:
+        starts, items, table = ctx.saved_tensors
+        return None, None, weighted_sums(starts, items, errors.contiguous(), table), None

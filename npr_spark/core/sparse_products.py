@@ -1,0 +1,99 @@
+"""The strongest entries of a sparse matrix product, without holding the rest."""
+
+import numpy as np
+from scipy import sparse
+
+from npr_spark.core.arrays import Array
+from npr_spark.core.kernels import compiled
+
+
+def strongest_products(
+    left: sparse.csr_array, right: sparse.csr_array, most: int
+) -> sparse.csr_array:
+    """At most this many of the largest entries in each row of `left @ right`, in no order.
+
+    No entry of either matrix may be negative.
+    """
+    reach = np.r_[0, np.cumsum(right.indptr[left.indices + 1] - right.indptr[left.indices])]
+    room = np.minimum(np.diff(reach[left.indptr]), min(most, right.shape[1])).sum()
+    starts = np.zeros(len(left.indptr), dtype=np.int64)
+    columns, values = np.empty(room, dtype=np.int32), np.empty(room, dtype=np.float32)
+    _multiply(*_parts(left), *_parts(right), right.shape[1], most, starts, columns, values)
+    used = slice(starts[-1])
+    return with_short_indices(values[used], columns[used], starts, right.shape[1])
+
+
+def with_short_indices(
+    values: Array, columns: Array, starts: Array, width: int
+) -> sparse.csr_array:
+    """Given 64-bit row starts, SciPy would copy the columns into 64 bits too."""
+    starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+    columns = columns.astype(starts.dtype, copy=False)
+    return sparse.csr_array((values, columns, starts), (len(starts) - 1, width))
+
+
+def _parts(matrix: sparse.csr_array) -> tuple[Array, Array, Array]:
+    """One set of types, so one compilation. Unsigned indices spare a check for negative ones."""
+    return (
+        matrix.indptr.astype(np.int32, copy=False).view(np.uint32),
+        matrix.indices.astype(np.int32, copy=False).view(np.uint32),
+        matrix.data.astype(np.float32, copy=False),
+    )
+
+
+@compiled
+def _multiply(
+    left_starts: Array,
+    left_columns: Array,
+    left_values: Array,
+    right_starts: Array,
+    right_columns: Array,
+    right_values: Array,
+    width: int,
+    most: int,
+    starts: Array,
+    columns: Array,
+    values: Array,
+) -> None:
+    totals = np.zeros(width, dtype=np.float32)
+    found = np.empty(width, dtype=np.float32)
+    touched = np.empty(width + 1, dtype=np.uint32)
+    kept = 0
+    for row in range(len(left_starts) - 1):
+        count = 0
+        for entry in range(left_starts[row], left_starts[row + 1]):
+            middle, weight = left_columns[entry], left_values[entry]
+            for other in range(right_starts[middle], right_starts[middle + 1]):
+                column, term = right_columns[other], weight * right_values[other]
+                touched[count] = column
+                count += (totals[column] == 0) & (term > 0)  # a branch here would be a coin toss
+                totals[column] += term
+        for at in range(count):
+            found[at] = totals[touched[at]]
+            totals[touched[at]] = 0
+        bits = found.view(np.int32)[:count]  # positive floats are in the order of their bits
+        cutoff, ties = _cutoff(bits, most)
+        for at in range(count):
+            if bits[at] > cutoff or (bits[at] == cutoff and ties > 0):
+                ties -= bits[at] == cutoff
+                columns[kept], values[kept] = touched[at], found[at]
+                kept += 1
+        starts[row + 1] = kept
+
+
+@compiled
+def _cutoff(numbers: Array, most: int) -> tuple[int, int]:
+    """The `most` largest are those above a cutoff, and so many of those equal to it.
+
+    Bisection counts with vector instructions, and so beats a partition.
+    """
+    low, high, above_high = -1, 2**31 - 1, 0
+    while len(numbers) > most and above_high < most and high - low > 1:
+        middle, above = np.int32((low + high) // 2), np.int32(0)
+        for at in range(len(numbers)):
+            above = np.int32(above + (numbers[at] > middle))
+        if above > most:
+            low = int(middle)
+        else:
+            high, above_high = int(middle), int(above)
+    return (high, most - above_high) if len(numbers) > most else (0, 0)

@@ -1,0 +1,99 @@
+"""Several processes that train one model, each on its own buckets of users."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import TypeVar
+
+import torch
+from torch import Tensor, distributed, nn
+
+from npr_spark.core.arrays import Array
+
+Batch = TypeVar("Batch")
+
+
+@dataclass(frozen=True)
+class Team:
+    """Every member holds the item side and applies the same summed gradients to it.
+
+    A parameter that a model names in its `private` attribute holds the member's own users, and
+    never leaves it. A team of one communicates nothing.
+    """
+
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        return self.rank == 0
+
+    def owns(self, bucket: int) -> bool:
+        return bucket % self.size == self.rank
+
+    def user_rows(self, users: Array, buckets: int) -> Array:
+        """Where their owner keeps these users. A user's index is position × buckets + bucket."""
+        return users // buckets * -(-buckets // self.size) + users % buckets // self.size
+
+    def user_row_count(self, users: int, buckets: int) -> int:
+        return -(-users // buckets) * -(-buckets // self.size)
+
+    def total(self, values: Tensor) -> Tensor:
+        """The sum over the members, the same for all, so that they decide alike."""
+        if self.size > 1:
+            distributed.all_reduce(values := values.cpu().clone())
+        return values
+
+    def mean(self, value: float) -> float:
+        return float(self.total(torch.tensor(value, dtype=torch.float64))) / self.size
+
+    def in_step(self, batches: Iterable[Batch]) -> Iterator[Batch | None]:
+        """A member that runs out gets None until all have, so uneven shards do not hang."""
+        if self.size == 1:
+            yield from batches
+            return
+        remaining = iter(batches)
+        while self.mean((batch := next(remaining, None)) is not None):
+            yield batch
+
+    def share_gradients(self, model: nn.Module) -> None:
+        """`model.tables` names the parameters whose gradients are sparse."""
+        if self.size == 1:
+            return
+        for name, parameter in model.named_parameters():
+            if name in getattr(model, "private", ()):
+                continue
+            if name in getattr(model, "tables", ()):
+                parameter.grad = self._summed_rows(parameter)
+            else:
+                if parameter.grad is None:
+                    parameter.grad = torch.zeros_like(parameter)
+                distributed.all_reduce(parameter.grad)
+
+    def _summed_rows(self, table: Tensor) -> Tensor:
+        """Only touched rows travel. NCCL has no sparse sum, so they are gathered, then added."""
+        rows, values = table.new_empty(0, dtype=torch.long), table.detach()[:0]
+        if table.grad is not None:
+            rows, values = table.grad._indices()[0], table.grad._values()
+        counts = self.total(torch.eye(self.size, dtype=torch.long)[self.rank] * len(rows)).tolist()
+
+        def gathered(own: Tensor) -> Tensor:
+            parts = own.new_empty(sum(counts), *own.shape[1:])
+            for rank, part in enumerate(parts.split(counts)):
+                if len(part):
+                    distributed.broadcast(part.copy_(own) if rank == self.rank else part, rank)
+            return parts
+
+        distinct, place = gathered(rows).unique(return_inverse=True)
+        sums = values.new_zeros(len(distinct), values.shape[1])
+        # A member at a time: atomic adds in any order would let the members' tables drift apart.
+        for at, part in zip(place.split(counts), gathered(values).split(counts), strict=True):
+            sums.index_add_(0, at, part)
+        return row_gradient(table, distinct, sums)
+
+
+ALONE = Team()
+
+
+def row_gradient(table: Tensor, rows: Tensor, values: Tensor) -> Tensor:
+    """A table's gradient, from that of some distinct rows."""
+    return torch.sparse_coo_tensor(rows[None], values, table.shape, check_invariants=False)
