@@ -1,41 +1,34 @@
-"""Timing `npr-spark` as users run it: a process of its own, from start to committed tables."""
+"""What the benchmarks share: their result rows, the clock and the device."""
 
-import sys
+import shutil
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
-import pandas as pd
-import psutil
-import yaml
+import torch
 
-SAMPLE_SECONDS = 0.5
-
-
-def run(folder: Path, sources: Mapping[str, object], overrides: Sequence[str]) -> dict[str, float]:
-    """Runs the minimal config. The memory is that of all processes, shared pages counted once."""
-    folder.mkdir(parents=True, exist_ok=True)
-    config = folder / "config.yaml"
-    config.write_text(yaml.safe_dump({"warehouse": "warehouse", "sources": dict(sources)}))
-    started, peak = time.perf_counter(), 0
-    job = psutil.Popen([sys.executable, "-m", "npr_spark", "run", "--config", config, *overrides])
-    while job.poll() is None:
-        with suppress(psutil.NoSuchProcess, psutil.TimeoutExpired):
-            processes = [job, *job.children(recursive=True)]
-            peak = max(peak, sum(process.memory_full_info().pss for process in processes))
-            job.wait(SAMPLE_SECONDS)
-    if job.returncode:
-        sys.exit(job.returncode)
-    return {"seconds": time.perf_counter() - started, "peak GB": peak / 1e9}
+Rows = Iterator[dict[str, object]]
+Result = TypeVar("Result")
 
 
-def lists(folder: Path, table: str) -> pd.DataFrame:
-    """A table's rows. The warehouse is new, so its folder holds one version."""
-    return pd.read_parquet(folder / "warehouse" / table)
+def timed(work: Callable[[], Result]) -> tuple[Result, float]:
+    """A call's result and its seconds, with whatever it left queued on a GPU."""
+    finish = torch.cuda.synchronize if torch.cuda.is_available() else lambda: None
+    finish()
+    started = time.perf_counter()
+    result = work()
+    finish()
+    return result, time.perf_counter() - started
 
 
-def new_folder(parent: Path, name: str) -> Path:
-    if (folder := parent / name).exists():
-        sys.exit(f"{folder} exists, and a benchmark starts from nothing")
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def new_folder(output: Path, name: str) -> Path:
+    """A benchmark starts from nothing. `work` holds only what earlier benchmarks left."""
+    folder = output.resolve() / "work" / name
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True)
     return folder

@@ -10,4 +10,5 @@ ENVIRONMENT = {
     "TRANSFORMERS_VERBOSITY": "error",
     # Threads that spin while they wait make training many times slower on a busy machine.
     "GOMP_SPINCOUNT": "10000",
+    "THP_MEM_ALLOC_ENABLE": "1",  # PyTorch's large tensors get huge pages, which clear faster
 }

@@ -75,13 +75,17 @@ class Warehouse:
         return companion
 
     def write(
-        self, name: str, rows: DataFrame, notes: Mapping[str, Any], partition_by: Sequence[str] = ()
+        self,
+        name: str,
+        rows: DataFrame,
+        notes: Mapping[str, Any],
+        partition_by: Sequence[str] = (),
     ) -> None:
         """Replace a table in one commit."""
         writer = rows.write.mode("overwrite").partitionBy(*partition_by)
         writer = writer.options(overwriteSchema=True, partitionOverwriteMode="static")
-        if partition_by:  # these are read whole or by partition, so statistics would go unused
-            writer = writer.option("delta.dataSkippingNumIndexedCols", 0)
+        # File statistics slow a write, and are of use only for the first column, which is the id.
+        writer = writer.option("delta.dataSkippingNumIndexedCols", 1)
         self._commit(name, writer, notes)
 
     def append(self, name: str, rows: DataFrame) -> None:

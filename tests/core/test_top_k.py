@@ -6,7 +6,7 @@ import torch
 from scipy import sparse
 
 from npr_spark.core.ranking.scorer import Scorer, Users
-from npr_spark.core.ranking.top_k import BYTES_PER_SCORE, top_k
+from npr_spark.core.ranking.top_k import top_k
 
 
 @dataclass(frozen=True)
@@ -75,4 +75,4 @@ def test_blocked_lists_equal_brute_force(rng, random_likes, device, memory_mb, k
         )
     ]
     assert list(zip(lists.user, lists.rank, lists.item, lists.score, strict=True)) == expected
-    assert max(scorer.blocks) * BYTES_PER_SCORE <= memory_mb * 2**20
+    assert max(scorer.blocks) * scorer.bytes_per_score <= memory_mb * 2**20

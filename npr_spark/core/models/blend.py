@@ -36,6 +36,7 @@ class Blend(Scorer):
     """
 
     kind = "blend"
+    bytes_per_score = 8
 
     vectors: Tensor
     """A row for each item: the taste blocks side by side, then a column for each bias block."""

@@ -127,6 +127,7 @@ class BranchMean(Scorer):
     """r = ½(r + r') (§4.3), as matrix products: inside each ReLU is a dot product."""
 
     kind = "cnpr"
+    bytes_per_score = 13
 
     item_tables: Tensor
     features: Tensor

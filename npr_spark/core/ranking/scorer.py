@@ -36,6 +36,9 @@ class Scorer(ABC):
     kind: ClassVar[str]
     """Its name in a stored model."""
 
+    bytes_per_score: ClassVar[int] = 5
+    """A float32, and its share of the temporaries that `scores` makes."""
+
     shortlist: ClassVar[int] = 0
     """If it has a second stage, the least number of a user's best items that `rescore` gets."""
 

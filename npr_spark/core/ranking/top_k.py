@@ -13,9 +13,8 @@ from npr_spark.core.ranking.lists import Lists
 from npr_spark.core.ranking.scorer import Scorer, Users
 
 DEFAULT_MEMORY_MB = 128
-BYTES_PER_SCORE = 13  # a float32 score, and room for a scorer's temporaries
 BYTES_PER_LISTED = 1024  # its place in the selection, and a second stage's features
-USERS_PER_BLOCK = 96  # fewer would leave the matrix product waiting on memory
+USERS_PER_BLOCK = 128  # fewer would leave the matrix product waiting on memory
 FOLD, GROUPS_PER_LISTED = 16, 4
 
 
@@ -31,8 +30,8 @@ def top_k(
     item_count = excluded.shape[1]
     length = min(max(k, scorer.shortlist), item_count)
     budget = int(memory_mb * 2**20)
-    width = int(np.clip(budget // (BYTES_PER_SCORE * USERS_PER_BLOCK), 1, item_count))
-    height = max(1, budget // (width * BYTES_PER_SCORE + length * BYTES_PER_LISTED))
+    width = int(np.clip(budget // (scorer.bytes_per_score * USERS_PER_BLOCK), 1, item_count))
+    height = max(1, budget // (width * scorer.bytes_per_score + length * BYTES_PER_LISTED))
     # One block's memory serves all: clearing new pages would cost as much as the products.
     block = torch.empty(min(height, len(users)), width, device=scorer.device)
     parts = []

@@ -1,0 +1,92 @@
+"""How long the default recipe takes on Gowalla, with the likes in memory on every side."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.data_sets import DataSet
+from benchmarks.in_memory import fitted, training_data
+from benchmarks.measure import Rows, best_device, new_folder, timed
+from benchmarks.synthetic import PAPER_LARGE, like_matrix
+from npr_spark.core.recipes.default import DefaultRecipe
+from npr_spark.core.recipes.paper import PaperRecipe
+from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
+from npr_spark.core.training.data import Chunk
+
+
+def whole_fit(data: Path, _output: Path) -> Rows:
+    """It needs no Spark, and uses a GPU if there is one. The first fit also loads the kernels."""
+    gowalla = DataSet.load(data / "gowalla")
+    for fit in ("first", "second"):
+        recipe, seconds = timed(partial(fitted, training_data(gowalla.likes, {})))
+        quality = gowalla.quality_of_scorer(recipe.scorer())
+        yield {"fit": fit, "device": str(best_device()), "seconds": seconds, **quality}
+
+
+def time_to_als(data: Path, output: Path) -> Rows:
+    """Our model is scored whenever it is whole, with the clock stopped. The defaults are used."""
+    from benchmarks.peers.models import PEERS
+    from benchmarks.peers.tuning import tuned
+
+    gowalla = DataSet.load(data / "gowalla")
+    tuples, rows, spent = training_data(gowalla.likes, {}), [], 0.0
+
+    def checkpoint(name: str) -> None:
+        nonlocal spent, started
+        spent += time.perf_counter() - started
+        rows.append({"ours": name, "seconds": spent, **gowalla.quality_of_scorer(recipe.scorer())})
+        started = time.perf_counter()
+
+    started = time.perf_counter()
+    recipe = DefaultRecipe(tuples, DefaultSettings(), 0, best_device())
+    checkpoint("co-likes")
+    recipe.fit_held_out(lambda _: checkpoint("an epoch") if len(rows) < 2 else None)
+    checkpoint("held-out checkpoint")
+    recipe.fit_all(lambda _: None)
+    checkpoint("final")
+    yield from rows
+
+    for name in ("implicit ALS", "MLlib ALS"):
+        fit = partial(PEERS[name].fit, **tuned(name, gowalla, output))
+        fit(replace(gowalla, likes=gowalla.likes[:300]))  # loads it, and starts Spark
+        scores, seconds = timed(partial(fit, gowalla))
+        ndcg = gowalla.quality_of_scores(scores)["ndcg"]
+        ours = next((row["seconds"] for row in rows if row["ndcg"] >= ndcg), float("inf"))
+        yield {"peer": name, "seconds": seconds, "ndcg": ndcg, "ratio": seconds / ours}
+
+
+def reader_wait(_data: Path, output: Path) -> Rows:
+    """The share of the final stage's epochs that is spent inside Petastorm, opening included."""
+    from npr_spark.storage.parquet_files import read_with_petastorm
+
+    folder, likes, waited = new_folder(output, "reader"), like_matrix(*PAPER_LARGE), [0.0]
+
+    def read(files: Sequence[str]) -> Iterator[Chunk]:
+        started = time.perf_counter()
+        for chunk in read_with_petastorm(files):
+            waited[0] += time.perf_counter() - started
+            yield chunk
+            started = time.perf_counter()
+        waited[0] += time.perf_counter() - started
+
+    recipes = {
+        "default": (DefaultRecipe, DefaultSettings(), 0),
+        "paper, with no context": (PaperRecipe, PaperSettings(final_epochs=1), 0.5),
+    }
+    for number, (name, (kind, settings, draws)) in enumerate(recipes.items()):
+        data, files = training_data(likes, {}, draws_per_like=draws), []
+        for bucket, chunk in data.files["final"]:
+            pq.write_table(pa.table(chunk), path := folder / f"{number}-{bucket}.parquet")
+            files.append((bucket, path.as_uri()))
+        data = replace(data, files=dict.fromkeys(data.files, files), read=read)
+        recipe = kind(data, settings, 0, best_device())
+        batches = partial(recipe.batches, "final")
+        fit = recipe.fit if draws else recipe.trainee.fit
+        waited[0] = 0
+        _, seconds = timed(partial(fit, batches, epochs=2, report=lambda _: None))
+        yield {"recipe": name, "seconds": seconds, "waiting share": waited[0] / seconds}

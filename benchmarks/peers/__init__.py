@@ -1,0 +1,1 @@
+"""What users would pick today. They need the `peers` extra."""
