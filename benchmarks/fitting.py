@@ -13,6 +13,7 @@ from benchmarks.data_sets import DataSet
 from benchmarks.in_memory import fitted, training_data
 from benchmarks.measure import Rows, best_device, new_folder, timed
 from benchmarks.synthetic import PAPER_LARGE, like_matrix
+from npr_spark.core.ranking.scorer import Scorer
 from npr_spark.core.recipes.default import DefaultRecipe
 from npr_spark.core.recipes.paper import PaperRecipe
 from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
@@ -36,19 +37,19 @@ def time_to_als(data: Path, output: Path) -> Rows:
     gowalla = DataSet.load(data / "gowalla")
     tuples, rows, spent = training_data(gowalla.likes, {}), [], 0.0
 
-    def checkpoint(name: str) -> None:
+    def checkpoint(name: str, scorer: Scorer) -> None:
         nonlocal spent, started
         spent += time.perf_counter() - started
-        rows.append({"ours": name, "seconds": spent, **gowalla.quality_of_scorer(recipe.scorer())})
+        rows.append({"ours": name, "seconds": spent, **gowalla.quality_of_scorer(scorer)})
         started = time.perf_counter()
 
     started = time.perf_counter()
     recipe = DefaultRecipe(tuples, DefaultSettings(), 0, best_device())
-    checkpoint("co-likes")
-    recipe.fit_held_out(lambda _: checkpoint("an epoch") if len(rows) < 2 else None)
-    checkpoint("held-out checkpoint")
+    checkpoint("co-likes and popularity", recipe.blend.without_latent())  # its first shortlists
+    recipe.fit_held_out(lambda _: checkpoint("an epoch", recipe.blend) if len(rows) < 2 else None)
+    checkpoint("held-out checkpoint", recipe.scorer())
     recipe.fit_all(lambda _: None)
-    checkpoint("final")
+    checkpoint("final", recipe.scorer())
     yield from rows
 
     for name in ("implicit ALS", "MLlib ALS"):

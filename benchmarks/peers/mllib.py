@@ -27,8 +27,7 @@ def session() -> SparkSession:
 
 def fit(likes: DataFrame, rank: int, iterations: int = 10, **settings: float) -> ALSModel:
     als = ALS(rank=rank, maxIter=iterations, implicitPrefs=True, seed=0, **settings)
-    blocks = likes.sparkSession.sparkContext.defaultParallelism  # as on a cluster: one a core
-    return als.setNumBlocks(blocks).fit(likes.withColumn("rating", F.lit(1.0)))
+    return als.fit(likes.withColumn("rating", F.lit(1.0)))
 
 
 def factor_matrix(factors: DataFrame, count: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from npr_spark.cli import display
 from npr_spark.config import Config, load_config
-from npr_spark.config.checks import check_jobs
+from npr_spark.config.checks import USE_THE_REGISTRY, check_jobs
 from npr_spark.config.sources import Sources
 from npr_spark.environment import ENVIRONMENT
 
@@ -59,7 +59,7 @@ def _loading(jobs: Sequence[str], config: Config) -> Iterator[dict[str, Future[J
 
     def load(job: str) -> Job:
         module = import_module(f"npr_spark.jobs.{job}")
-        if job in ("train", "recommend", "evaluate"):
+        if job in USE_THE_REGISTRY:
             import_module("npr_spark.storage.registry").Registry(config)  # MLflow keeps it open
         return getattr(module, job)
 

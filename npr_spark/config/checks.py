@@ -9,6 +9,7 @@ from npr_spark.errors import ConfigError
 from npr_spark.tables import WRITTEN_BY
 
 INGESTED = [table for table, job in WRITTEN_BY.items() if job == "ingest"]
+USE_THE_REGISTRY = {"train", "recommend", "products", "evaluate"}
 
 
 def check_jobs(config: Config, jobs: Collection[str]) -> None:
@@ -18,7 +19,7 @@ def check_jobs(config: Config, jobs: Collection[str]) -> None:
         _check_sources(config, INGESTED)
     if "evaluate" in jobs:
         _check_sources(config, ["judgements"])
-    if {"train", "recommend", "products", "evaluate"}.intersection(jobs):
+    if USE_THE_REGISTRY.intersection(jobs):
         config.tracking_uri()
     if "products" in jobs and config.products.needed_text_model() and not find_spec("transformers"):
         raise ConfigError(

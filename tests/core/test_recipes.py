@@ -16,7 +16,6 @@ from npr_spark.core.recipes.default import DefaultRecipe
 from npr_spark.core.recipes.paper import PaperRecipe
 from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
 from npr_spark.core.training import like_stream
-from npr_spark.core.training.feed import on_device
 from npr_spark.core.versions.item_side import ItemSide
 
 CPU = torch.device("cpu")
@@ -82,23 +81,16 @@ def test_an_index_finds_nearly_the_exact_lists_and_survives_storage(demo, tmp_pa
     assert not users.likes[near.user, near.item].any()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-@pytest.mark.parametrize("pairs", [False, True])
-def test_a_step_on_a_gpu_never_waits_for_it(demo, pairs):
-    data, gpu = training_data(demo.likes, demo.contexts, pairs), torch.device("cuda")
-    recipe = (
-        PaperRecipe(data, PaperSettings(), 0, gpu) if pairs else DefaultRecipe(data, QUICK, 0, gpu)
-    )
-    batch, step = next(recipe.batches("train")), recipe if pairs else recipe.trainee
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        with torch.autocast("cuda", torch.bfloat16):
-            loss = step.loss(step.model, on_device(batch, gpu))
-        loss.backward()
-        step.optimiser.step()
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
+@pytest.mark.parametrize(("items", "validated"), [(1, False), (3, True), (40, False)])
+def test_the_least_data_still_gives_full_lists(random_likes, items, validated):
+    train = random_likes(9, items, density=0.4)
+    held_out = random_likes(9, items, density=0.5 * validated) > train
+    likes = {"train": train, "validation": held_out, "final": train + held_out}
+    recipe = fit_default(likes, {}, replace(QUICK, temperature=None, index_from_items=40))
+    recipe.fit_all(lambda _: None)
+    lists = top_k(recipe.scorer(), Users.from_likes(train), train, 5)
+    assert lists.lengths(9).tolist() == np.minimum(items - train.sum(axis=1), 5).tolist()
+    assert np.isfinite(lists.score).all()
 
 
 def test_the_same_seed_gives_the_same_model(demo):

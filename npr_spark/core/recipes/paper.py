@@ -21,7 +21,7 @@ from npr_spark.core.training.trainer import EarlyStopping, Report, fit
 
 L2 = 1e-4  # far above the paper's λ, which act on every row at every step
 CHUNKS_MIXED = 16  # a chunk holds one bucket's users, and a batch should hold many buckets'
-RUN = 4  # tuples shuffled as one: they mostly share a user, whose wide row is then updated once
+RUN = 5  # tuples shuffled as one: they mostly share a user, whose wide row is then updated once
 
 
 class PaperRecipe:
