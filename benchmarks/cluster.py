@@ -18,7 +18,7 @@ MASTER = "spark://127.0.0.1:7077"
 
 def workers(data: Path, output: Path) -> Rows:
     """The default recipe on Gowalla, and a short paper recipe on Yelp's likes."""
-    short = "train.contexts=[]", "sample.draws_per_like=1", "train.epochs=5", "train.final_epochs=1"
+    short = "train.contexts=[]", "sample.draws_per_like=1", "train.epochs=4", "train.final_epochs=1"
     for name, overrides in {"gowalla": (), "yelp": ("train.recipe=paper", *short)}.items():
         each = DataSet.load(data / name)
         for count in (1, 2):

@@ -138,5 +138,9 @@ PEERS = {
         {"l2": (0.001, 0.01, 0.03, 0.1, 0.3), "learning_rate": (0.001, 0.005, 0.02)},
         suits=lambda data: "visual" in data.items.column_names,
     ),
-    "EASE": Peer(ease, {"l2": (10, 30, 100, 300, 1000)}),
+    "EASE": Peer(
+        ease,
+        {"l2": (10, 30, 100, 300, 1000)},
+        suits=lambda data: len(data.user_ids) <= 20_000,  # its time is cubic
+    ),
 }

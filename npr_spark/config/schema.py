@@ -127,7 +127,7 @@ class Train(Section):
     """Co-liked items kept for each item."""
     colike_memory_mb: PositiveFloat | None = None
     """The most that the neighbours may take. A large catalog keeps fewer for each item."""
-    index_from_items: PositiveInt | None = None
+    index_from_items: int | None = Field(default=None, ge=1000)
     """A catalog of this many items or more gets an index, and is not scored whole."""
     dropout: Share | None = None
     """On the embeddings."""

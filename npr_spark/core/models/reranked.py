@@ -18,7 +18,7 @@ from npr_spark.core.ranking.index import ItemIndex
 from npr_spark.core.ranking.scorer import Users
 
 LEADERS, COMPARED_LIKES = 20, 32
-PROPOSALS_PER_LISTED = 2  # from the index, and half as many from co-likes
+PROPOSALS_PER_LISTED = 3  # from the index; co-likes propose one more
 
 
 @dataclass(frozen=True)
@@ -54,8 +54,8 @@ class Reranked(Blend):
         sizes = self.vectors.norm(dim=0) / len(self.vectors) ** 0.5
         sizes[int(self.taste_widths.sum()) :] = 1
         weights = self.weights[0, :-1].repeat_interleave(self.block_widths())
-        index = ItemIndex.build(self.vectors.cpu().numpy(), (sizes * weights).cpu().numpy())
-        return replace(self, index=torch.from_numpy(index.serialised()))
+        index = ItemIndex.serialised(self.vectors.cpu().numpy(), (sizes * weights).cpu().numpy())
+        return replace(self, index=torch.from_numpy(index))
 
     def propose(self, users: Users, count: int) -> tuple[Array, Array] | None:
         if not len(self.index):

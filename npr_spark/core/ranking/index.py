@@ -15,15 +15,15 @@ ROWS_PER_STEP = 32_768
 
 @dataclass(frozen=True)
 class ItemIndex:
-    """A Faiss inverted file of 4-bit product codes, behind the projection that queries take.
+    """A Faiss inverted file of 4-bit codes, behind the projection that queries take.
 
     Faiss is imported on use, since most catalogs need no index.
     """
 
     faiss_index: Any
 
-    @classmethod
-    def build(cls, vectors: Array, query_sizes: Array) -> Self:
+    @staticmethod
+    def serialised(vectors: Array, query_sizes: Array) -> Array:
         """`query_sizes` is a typical query's size in each column, which decides its precision."""
         import faiss
 
@@ -33,32 +33,32 @@ class ItemIndex:
         mean = sample.mean(axis=0)  # adds the same to all of a user's scores
         scaled = (sample - mean) * sizes
         axes = np.linalg.eigh(scaled.T @ scaled)[1][:, -DIMENSIONS:]
-        # A random rotation spreads the variance evenly over the codes, which take two axes each.
-        width = axes.shape[1] + axes.shape[1] % 2
+        # A random rotation spreads the variance evenly over the codes.
+        width = axes.shape[1]
         rotation = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width)))[0]
-        axes = (axes @ rotation[: axes.shape[1]]).astype(np.float32)
+        axes = (axes @ rotation).astype(np.float32)
 
-        layout = f"IVF{cells},PQ{width // 2}x4fs"
-        codes = faiss.index_factory(width, layout, faiss.METRIC_INNER_PRODUCT)
+        # An item goes to the nearest cell, and a query to the cells whose centres score highest.
+        nearest, highest = faiss.IndexFlatL2(width), faiss.IndexFlatIP(width)
+        codes = faiss.IndexIVFPQFastScan(
+            nearest, width, cells, width, 4, faiss.METRIC_INNER_PRODUCT
+        )
+        codes.by_residual, codes.cp.spherical = True, False
         codes.train(scaled @ axes)
         for first in range(0, len(vectors), ROWS_PER_STEP):
             codes.add((vectors[first : first + ROWS_PER_STEP] - mean) @ (axes * sizes[:, None]))
+        highest.add(nearest.reconstruct_n(0, cells))
+        codes.quantizer, codes.nprobe = highest, PROBED_CELLS
         projection = faiss.LinearTransform(vectors.shape[1], width, False)
         faiss.copy_array_to_vector((axes / sizes[:, None]).T.ravel(), projection.A)
         projection.is_trained = True
-        faiss.extract_index_ivf(codes).nprobe = PROBED_CELLS
-        return cls(faiss.IndexPreTransform(projection, codes))
+        return faiss.serialize_index(faiss.IndexPreTransform(projection, codes))
 
     @classmethod
     def opened(cls, serialised: Array) -> Self:
         import faiss
 
         return cls(faiss.deserialize_index(serialised))
-
-    def serialised(self) -> Array:
-        import faiss
-
-        return faiss.serialize_index(self.faiss_index)
 
     def search(self, queries: Array, count: int) -> Array:
         """A row of items for each query, filled up with -1."""

@@ -65,7 +65,8 @@ def fit_second_stage(
     if len(examples.credit) < LEAST_LISTS:
         return nothing
     spread, mean = torch.std_mean(examples.features.flatten(0, 1), dim=0)
-    examples.features.sub_(mean).div_(spread.clamp_(min=1e-3))
+    spread[spread < 1e-3] = torch.inf  # nothing is learned of a constant, so it must not count
+    examples.features.sub_(mean).div_(spread)
     numbers = torch.arange(len(examples.credit), device=traits.device)
     checked, taught = examples[numbers[::CHECKED_EVERY]], numbers[numbers % CHECKED_EVERY > 0]
     shrinkage = SHRINKAGE / int(examples.credit.count_nonzero())
