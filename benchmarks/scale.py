@@ -23,7 +23,7 @@ def paper_large(folder: Path, times: int = 1) -> Path:
 
 
 def ten_times(_data: Path, output: Path) -> Rows:
-    for times in (10, 1):
+    for times in (1, 10):
         cost = processes.run(paper_large(new_folder(output, f"scale-{times}"), times))
         yield {"times": times, **cost.row()}
 

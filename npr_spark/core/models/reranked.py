@@ -18,7 +18,7 @@ from npr_spark.core.ranking.index import ItemIndex
 from npr_spark.core.ranking.scorer import Users
 
 LEADERS, COMPARED_LIKES = 20, 32
-PROPOSALS_PER_LISTED = 3  # from the index; co-likes propose one more
+PROPOSALS_PER_LISTED = 2  # from the index; co-likes propose one more
 
 
 @dataclass(frozen=True)

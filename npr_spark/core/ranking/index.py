@@ -43,7 +43,8 @@ class ItemIndex:
         codes = faiss.IndexIVFPQFastScan(
             nearest, width, cells, width, 4, faiss.METRIC_INNER_PRODUCT
         )
-        codes.by_residual, codes.cp.spherical = True, False
+        codes.cp.spherical = False  # a vector's length counts in an inner product
+        codes.by_residual = False  # fast scan loses residuals beside the cells' own large scores
         codes.train(scaled @ axes)
         for first in range(0, len(vectors), ROWS_PER_STEP):
             codes.add((vectors[first : first + ROWS_PER_STEP] - mean) @ (axes * sizes[:, None]))
