@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -75,8 +76,8 @@ def _is_little(sources: Sources) -> bool:
     files = sources.likes.local_files() if sources.likes else []
     if files is None:
         return False
-    inside = (file for path in files for file in (path, *path.rglob("*")))
-    return sum(file.stat().st_size for file in inside) < LITTLE_BYTES
+    inside = (file for path in files for file in chain([path], path.rglob("*")))
+    return all(total < LITTLE_BYTES for total in accumulate(file.stat().st_size for file in inside))
 
 
 def _allowed(sources: Sources) -> list[str]:

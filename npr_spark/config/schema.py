@@ -116,7 +116,7 @@ class Train(Section):
     final_epochs: PositiveInt | None = None
     """Further passes over all the likes, before the model is registered."""
     batch_size: PositiveInt | None = None
-    """Users a step for the default recipe, tuples a step for the paper's, on each worker."""
+    """The default recipe's users a step on each worker, or the paper's tuples a step in all."""
     learning_rate: PositiveFloat | None = None
     """For Adagrad in the default recipe, for Adam in the paper's."""
     temperature: PositiveFloat | None = None

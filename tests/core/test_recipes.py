@@ -71,7 +71,11 @@ def test_an_index_finds_nearly_the_exact_lists_and_survives_storage(demo, tmp_pa
     )
     indexed = ItemSide.load(tmp_path / "items").scorer
     users = Users.from_likes(demo.likes["train"][:300])
-    assert indexed.propose(users, 20)
+    items, scores = indexed.propose(users, 20)
+    indexed.scores(users, slice(None), whole := torch.empty(300, count))
+    assert scores[items >= 0] == pytest.approx(
+        np.take_along_axis(whole.numpy(), items, axis=1)[items >= 0], abs=1e-4
+    )
     near, exact = (
         top_k(scorer, users, users.likes, 20)
         for scorer in (indexed, replace(indexed, index=indexed.index[:0]))

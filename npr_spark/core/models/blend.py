@@ -120,8 +120,11 @@ class Blend(Scorer):
             F.embedding(some.clamp(min=0), self.vectors).mul_(profile[:, None]) @ block_of_column
             for some, profile in steps
         ]
-        evidence = self.sent(colike_evidence(likes, *self._neighbours, items))
+        evidence = self.colike_evidence(likes, items)
         return torch.cat([torch.cat(dense), evidence[:, :, :1]], dim=2), evidence[:, :, 1:]
+
+    def colike_evidence(self, likes: sparse.csr_array, items: Array) -> Tensor:
+        return self.sent(colike_evidence(likes, *self._neighbours, items))
 
     def colike_totals(self, likes: sparse.csr_array, most: int) -> sparse.csr_array:
         """The highest of the items' total strengths as neighbours of each user's likes."""

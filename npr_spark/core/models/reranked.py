@@ -61,13 +61,15 @@ class Reranked(Blend):
         if not len(self.index):
             return None
         weights = self.user_weights(users.likes)
-        queries = self.queries(users.likes, weights).cpu().numpy()
-        near = self._opened_index.search(queries, PROPOSALS_PER_LISTED * count)
+        queries = self.queries(users.likes, weights)
+        near = self._opened_index.search(queries.cpu().numpy(), PROPOSALS_PER_LISTED * count)
         coliked, strength = padded_rows(self.colike_totals(users.likes, count), count)
         items = np.sort(np.hstack([near, np.where(strength > 0, coliked, -1)]))
         items[:, 1:][items[:, 1:] == items[:, :-1]] = -1
-        blocks, _ = self.block_scores(users.likes, items)
-        return items, torch.linalg.vecdot(blocks, weights[:, None]).cpu().numpy()
+        starts = self.sent(np.arange(0, items.size + 1, items.shape[1]))
+        dense = paired_products(starts, self.sent(items.clip(0).ravel()), queries, self.vectors)
+        colikes = self.colike_evidence(users.likes, items)[:, :, 0] * weights[:, -1:]
+        return items, (dense.view(items.shape) + colikes).cpu().numpy()
 
     def rescore(self, users: Users, items: Array, scores: Array) -> Array:
         features = pair_features(self, self.traits, users.likes, items, scores)

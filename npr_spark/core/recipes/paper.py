@@ -69,7 +69,8 @@ class PaperRecipe:
 
     def batches(self, stage: Stage, rng: np.random.Generator | None = None) -> Iterator[Pairs]:
         rng = rng or self.rng
-        chunks, size = self.data.tuples(stage, rng, self.team), self.settings.batch_size
+        chunks = self.data.tuples(stage, rng, self.team)
+        size = self.settings.batch_size // self.team.size  # so a team takes the same steps as one
         while mixed := list(islice(chunks, CHUNKS_MIXED)):
             user, liked, other = (
                 np.concatenate([chunk[name] for chunk in mixed])
