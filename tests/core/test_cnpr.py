@@ -82,6 +82,12 @@ def test_loss_and_gradients_are_the_papers(model, device):
     torch.testing.assert_close(ours, papers)
 
 
+def test_a_batch_may_hold_more_tuples_than_there_are_pairs(model, device):
+    loss, expected, ours, papers = gradients(model, TUPLES * 3, device)
+    assert loss == pytest.approx(expected, rel=1e-5)
+    torch.testing.assert_close(ours, papers)
+
+
 def test_only_touched_rows_get_a_gradient(model, device):
     _, _, ours, papers = gradients(model, [(0, 1, 2, 1), (3, 1, 4, -1)], device)
     for name, touched in {"user_table": [0, 3], "item_tables": [1, ITEMS + 2, ITEMS + 4]}.items():

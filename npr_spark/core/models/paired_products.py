@@ -28,6 +28,9 @@ class _PairedProducts(torch.autograd.Function):
     def forward(ctx: Any, starts: Tensor, items: Tensor, users: Tensor, table: Tensor) -> Tensor:
         ctx.save_for_backward(starts, items, table)
         shape, zeros = (len(users), len(table)), table.new_zeros(len(items))
+        if len(items) > len(users) * len(table):  # a sparse tensor cannot hold that many repeats
+            rows = torch.repeat_interleave(starts.diff(), output_size=len(items))
+            return (users @ table.T)[rows, items].to(table.dtype)
         pattern = torch.sparse_csr_tensor(starts, items, zeros, shape, check_invariants=False)
         return torch.sparse.sampled_addmm(pattern, users, table.T).values().clone()
 
