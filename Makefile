@@ -32,6 +32,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 
 # Needs uv. Add UPGRADE=--upgrade to move the pins.
 lock:
-	uv pip compile pyproject.toml --extra petastorm --extra pretrained --extra dev --universal \
+	uv pip compile pyproject.toml --extra petastorm --extra pretrained --extra tune --extra dev \
+		--universal \
 		--python-version 3.11 --no-annotate --custom-compile-command "make lock" $(UPGRADE) \
 		--quiet --output-file requirements.txt

@@ -87,11 +87,14 @@ class DataSet:
         return self.quality(top_k(scorer, users, users.likes, K))
 
     def quality_of_table(self, table: Path) -> dict[str, float]:
+        return self.quality(self.lists_in(table))
+
+    def lists_in(self, table: Path) -> Lists:
         """A new Delta table, whose folder holds one version."""
         rows = pq.read_table(table)
         user = _places(rows["user_id"], self.user_ids.take(self.tested_users()))
         columns = user, rows["rank"], _places(rows["item_id"], self.item_ids), rows["score"]
-        return self.quality(Lists(*map(np.asarray, columns)).where(user >= 0))
+        return Lists(*map(np.asarray, columns)).where(user >= 0)
 
 
 def _places(ids: pa.ChunkedArray, among: pa.Array) -> Array:

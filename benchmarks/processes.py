@@ -18,7 +18,7 @@ from npr_spark.config import load_config
 
 SAMPLE_SECONDS = 1
 NPR_SPARK = (sys.executable, "-m", "npr_spark")
-JOBS = ("ingest", "features", "sample", "train", "recommend", "products", "evaluate")
+JOBS = ("ingest", "features", "sample", "train", "recommend", "products", "evaluate", "report")
 # TorchDistributor listens on every address, so it gets a network that has only loopback (Linux).
 LOOPBACK_ONLY = ("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
 

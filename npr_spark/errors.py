@@ -13,5 +13,9 @@ class DataError(NprSparkError):
     """A source, table or model cannot be used as it is."""
 
 
+class DivergedError(DataError):
+    """Training made a loss that is not finite."""
+
+
 class SetupError(NprSparkError):
     """The machine lacks something that a job needs."""

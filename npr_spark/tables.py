@@ -13,6 +13,7 @@ WRITTEN_BY = {
     "context_transforms": "features",
     "split": "sample",
     "tuples": "sample",
+    "user_attributes": "sample",
     "image_recommendations": "recommend",
     "product_recommendations": "products",
 }

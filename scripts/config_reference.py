@@ -1,6 +1,7 @@
 """Prints docs/configuration.md from the config classes. `make docs` saves it."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import asdict
 from typing import get_args
@@ -9,7 +10,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from npr_spark.config import Config
-from npr_spark.config.sources import Source, Taxonomy
+from npr_spark.config.sources import Source, Taxonomy, Users
 from npr_spark.core.recipes.presets import PRESETS
 
 INTRODUCTION = """\
@@ -50,14 +51,17 @@ def rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
 
 
 def default(key: str, field: FieldInfo) -> str:
-    by_recipe = [
-        f"`{json.dumps(settings[name])}` ({recipe})" if settings[name] else f"({recipe})"
-        for recipe, preset in PRESETS.items()
-        if (name := key.removeprefix("train.")) != key and name in (settings := asdict(preset()))
-    ]
+    recipes = defaultdict(list)
+    for recipe, preset in PRESETS.items():
+        if key.startswith("train.") and (name := key.partition(".")[2]) in (
+            settings := asdict(preset())
+        ):
+            unset = settings[name] in (None, {})
+            recipes["" if unset else f"`{json.dumps(settings[name])}` "].append(recipe)
+    by_recipe = [f"{value}({', '.join(names)})" for value, names in recipes.items()]
     if by_recipe or field.is_required() or field.default in (None, {}, ()):
         return ", ".join(by_recipe)
-    return f"`{json.dumps(field.default).strip(chr(34))}`"
+    return f"`{json.dumps(field.default, default=dict).strip(chr(34))}`"
 
 
 def page() -> str:
@@ -69,7 +73,12 @@ def page() -> str:
             parts.append("Each source is a path, or a mapping of the keys below.")
             parts.append(section("A source", Source))
             parts[-1] += "\n" + "\n".join(
-                row for row in rows(Taxonomy, "taxonomy.") if "odp" in row.lower()
+                row
+                for kind in (Taxonomy, Users)
+                for row, name in zip(
+                    rows(kind, f"{kind.__name__.lower()}."), kind.model_fields, strict=True
+                )
+                if name in kind.__annotations__
             )
     return "\n\n".join(parts)
 

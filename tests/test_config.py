@@ -52,6 +52,8 @@ def test_a_file_saved_on_windows_is_read(config_file):
         ("recommend.k=0", "recommend.k: Input should be greater than or equal to 1"),
         ("recommend.k", "expected key=value"),
         ("train.dropout=0.1", "the default recipe has no dropout"),
+        ("train={recipe: ncf, contexts: [geo]}", "the ncf recipe takes no item context"),
+        ("experiment.train.bpr.dropout=0.5", "the bpr recipe has no dropout"),
         ("sample.test=0.95", "leave no likes to train on"),
         ("sources.items=gone.csv", "gone.csv"),
         ("sources.items=likes.xlsx", "set `format`"),
@@ -74,7 +76,7 @@ def test_a_bad_config_is_refused_in_one_line_before_spark_starts(config_file, ov
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("conf/*.yaml")), ids=str)
 def test_the_shipped_configs_are_valid(path):
-    assert load_config(path).sources.given()
+    assert load_config(path).sources.given(["likes", "photos"])
 
 
 def test_the_reference_page_is_current():

@@ -17,6 +17,10 @@ JOBS = {
     "recommend": "Write every user's top images.",
     "products": "Write every user's top products, from their own photos.",
     "evaluate": "Score the champion on held-out likes, and the product lists on judgements.",
+    "report": "Write one HTML page on the lists, their quality and the data.",
+    "compare": "Score us, MLlib ALS and your own lists on the same later likes.",
+    "tune": "Search the recipe's settings, and write a config with the best.",
+    "experiment": "Rerun the NPR paper's experiments on your data.",
 }
 
 app = typer.Typer(
@@ -41,6 +45,18 @@ def _add_command(name: str, summary: str) -> None:
 
 for job, summary in JOBS.items():
     _add_command(job, summary)
+
+
+@app.command()
+def show(
+    user: Annotated[str, typer.Argument(help="A user id.")],
+    config: ConfigFile,
+    overrides: Overrides = None,
+) -> None:
+    """Print one user's lists, and the reasons."""
+    from npr_spark.cli.runner import run_jobs
+
+    run_jobs("show", config, overrides or [], user)
 
 
 @app.command()

@@ -3,10 +3,12 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
 import pyarrow.parquet as pq
+from PIL import Image
 
 from npr_spark.cli import display
-from npr_spark.core.synthetic import synthetic_likes, synthetic_shop
+from npr_spark.core.synthetic import synthetic_likes, synthetic_pictures, synthetic_shop
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -27,14 +29,19 @@ products:
   k: 4
   text_model: null  # nothing to download
 """
+PICTURES = "synthetic-pictures"  # for the report alone: the items have visual vectors
 SHOWN_USERS = [f"user-{user:04}" for user in range(3)]
 
 
 def write_demo(folder: Path) -> Path:
     """Returns the config file."""
     display.heading(f"writing synthetic data to {folder}")
-    folder.mkdir(parents=True, exist_ok=True)
-    tables = (*synthetic_likes(), *synthetic_shop())
+    (folder / PICTURES).mkdir(parents=True, exist_ok=True)
+    likes, items = synthetic_likes()
+    paths = [f"{PICTURES}/{item}.jpg" for item in items["item_id"].to_pylist()]
+    for path, pixels in zip(paths, synthetic_pictures(items), strict=True):
+        Image.fromarray(pixels).resize((48, 48)).save(folder / path)
+    tables = (likes, items.append_column("image", pa.array(paths)), *synthetic_shop())
     for name, table in zip(("likes", "items", "photos", "products"), tables, strict=True):
         pq.write_table(table, folder / f"synthetic-{name}.parquet")
     config = folder / "synthetic.yaml"

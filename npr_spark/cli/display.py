@@ -5,7 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
+
+from npr_spark.core.studies.findings import Finding, cell_text
 
 console = Console(markup=False, emoji=False, highlight=False)
 progress = Console(stderr=True, markup=False, emoji=False, highlight=False)
@@ -25,17 +27,20 @@ def heading(text: str) -> None:
 
 def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     shown = Table(
-        *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD, padding=(0, 0, 0, 1)
+        *(Column(name, overflow="fold") for name in columns),
+        title=title,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        padding=(0, 0, 0, 1),
     )
     for row in rows:
-        shown.add_row(*(map(_cell, row)))
+        shown.add_row(*map(cell_text, row))
     console.print(shown)
 
 
-def _cell(value: object) -> str:
-    if isinstance(value, list):
-        return " ".join(value[:3])
-    return f"{value:.4f}" if isinstance(value, float) else str(value)
+def findings(found: Iterable[Finding]) -> None:
+    for finding in found:
+        table(cell_text(finding.title), finding.columns, finding.rows)
 
 
 def image_metrics(by_ranker: Mapping[tuple[str, int], Mapping[str, float]]) -> None:

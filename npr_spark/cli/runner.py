@@ -22,12 +22,14 @@ if TYPE_CHECKING:
 
 LITTLE_BYTES = 15_000_000
 
-Job = Callable[["Workspace"], Any]
+Job = Callable[..., Any]
 
 log = logging.getLogger(__name__)
 
 
-def run_jobs(command: str, config_file: Path, overrides: Sequence[str]) -> "Workspace":
+def run_jobs(
+    command: str, config_file: Path, overrides: Sequence[str], *arguments: str
+) -> "Workspace":
     """`command` is a job, or `run` for all that the sources allow."""
     config = load_config(config_file, overrides)
     jobs = _allowed(config.sources) if command == "run" else [command]
@@ -40,15 +42,19 @@ def run_jobs(command: str, config_file: Path, overrides: Sequence[str]) -> "Work
 
     display.show_progress()
     with _loading(jobs, config) as loaded:
-        spark = start_spark(config.spark, _is_little(config.sources))
+        spark = start_spark(
+            config.spark, command != "compare" and _is_little(config.sources)
+        )  # ALS needs the JIT
         workspace = Workspace(spark, config, own_writes=True)
         for job in jobs:
             display.heading(job)
             started = time.perf_counter()
-            result = loaded[job].result()(workspace)
+            result = loaded[job].result()(workspace, *arguments)
             if job == "evaluate":
                 display.image_metrics(result.images)
                 display.product_metrics(result.products)
+            elif isinstance(result, list):
+                display.findings(result)
             log.info("%s took %.1f s", job, time.perf_counter() - started)
     return workspace
 
@@ -86,4 +92,5 @@ def _allowed(sources: Sources) -> list[str]:
         *(["features", "sample", "train", "recommend"] if sources.likes else []),
         *(["products"] if sources.photos else []),
         *(["evaluate"] if sources.likes or sources.judgements else []),
+        "report",
     ]

@@ -1,24 +1,33 @@
 """Checks on what a config asks of its jobs. They need no Spark, so a refusal is quick."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 
+from npr_spark.config.loading import with_train_settings
 from npr_spark.config.schema import Config
+from npr_spark.config.sources import Source
 from npr_spark.errors import ConfigError
 from npr_spark.tables import WRITTEN_BY
 
 INGESTED = [table for table, job in WRITTEN_BY.items() if job == "ingest"]
-USE_THE_REGISTRY = {"train", "recommend", "products", "evaluate"}
+STUDIES = {"experiment", "compare", "tune"}
+USE_THE_REGISTRY = {"train", "recommend", "products", "evaluate", "report", "show", *STUDIES}
 
 
 def check_jobs(config: Config, jobs: Collection[str]) -> None:
-    if "ingest" in jobs:
+    if (studies := STUDIES.intersection(jobs)) and not config.sources.likes:
+        raise ConfigError(f"{min(studies)} needs sources.likes")
+    if "compare" in jobs:
+        _check_sources(config, "compare.lists", config.compare.lists)
+    if "tune" in jobs:
+        _check_search(config)
+    if "ingest" in jobs or studies:
         if not (config.sources.likes or config.sources.photos):
             raise ConfigError("there is nothing to read: set sources.likes, or photos and products")
-        _check_sources(config, INGESTED)
+        _check_sources(config, "sources", config.sources.given(INGESTED))
     if "evaluate" in jobs:
-        _check_sources(config, ["judgements"])
+        _check_sources(config, "sources", config.sources.given(["judgements"]))
     if USE_THE_REGISTRY.intersection(jobs):
         config.tracking_uri()
     if "products" in jobs and config.products.needed_text_model() and not find_spec("transformers"):
@@ -27,16 +36,30 @@ def check_jobs(config: Config, jobs: Collection[str]) -> None:
         )
 
 
-def _check_sources(config: Config, names: Collection[str]) -> None:
-    for name, source in config.sources.given().items():
-        if source.table or name not in names:
+def _check_search(config: Config) -> None:
+    if config.tune.method == "optuna" and not find_spec("optuna"):
+        raise ConfigError('tune.method=optuna needs `pip install ".[tune]"`')
+    if fixed := {"recency", "workers"}.intersection(config.tune.space):
+        raise ConfigError(f"tune.space cannot hold {min(fixed)}, which all trials share")
+    for key, values in config.tune.space.items():
+        for value in values:
+            with_train_settings(config, {key: value})
+
+
+def _check_sources(config: Config, section: str, sources: Mapping[str, Source]) -> None:
+    for name, source in sources.items():
+        if source.table:
             continue
         if source.local_files() == []:
-            raise ConfigError(f"sources.{name}: there is no {source.path}")
+            raise ConfigError(f"{section}.{name}: there is no {source.path}")
         if not source.known_format():
-            raise ConfigError(f"sources.{name}: set `format`, which {source}'s name does not show")
+            raise ConfigError(
+                f"{section}.{name}: set `format`, which {source}'s name does not show"
+            )
         for table in WRITTEN_BY:
-            if Path(str(source.path)).is_relative_to(Path(config.warehouse, table)):
+            if section == "sources" and Path(str(source.path)).is_relative_to(
+                Path(config.warehouse, table)
+            ):
                 raise ConfigError(
                     f"sources.{name} lies where the warehouse keeps its {table} table. "
                     "Choose another warehouse."

@@ -1,6 +1,6 @@
 """A YAML file and `key=value` overrides, to a checked configuration."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +22,32 @@ def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
         raise ConfigError(f"{path} should hold settings such as `warehouse: ./warehouse`")
     for override in overrides:
         _override(settings, override)
+    return _checked(settings, path.absolute().parent)
+
+
+def updated(config: Config, changes: Mapping[str, Any]) -> Config:
+    """With some nested settings changed."""
+    return _checked(_merged(config.model_dump(exclude_unset=True), changes), Path.cwd())
+
+
+def with_train_settings(config: Config, values: Mapping[str, Any]) -> Config:
+    """A key may be dotted, as in `l2.topic`."""
+    for key, value in values.items():
+        for name in reversed(key.split(".")):
+            value = {name: value}
+        config = updated(config, {"train": value})
+    return config
+
+
+def _merged(settings: Any, changes: Any) -> Any:
+    if not (isinstance(settings, Mapping) and isinstance(changes, Mapping)):
+        return changes
+    return {**settings, **{key: _merged(settings.get(key), new) for key, new in changes.items()}}
+
+
+def _checked(settings: dict[str, Any], folder: Path) -> Config:
     try:
-        return Config.model_validate(settings, context={"folder": path.absolute().parent})
+        return Config.model_validate(settings, context={"folder": folder})
     except ValidationError as error:
         raise ConfigError("; ".join(map(_describe, error.errors()))) from None
 

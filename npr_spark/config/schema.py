@@ -2,27 +2,19 @@
 
 import os
 import re
-from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 from urllib.parse import quote
 
-from pydantic import (
-    Field,
-    NonNegativeFloat,
-    PositiveFloat,
-    PositiveInt,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from npr_spark.config.section import Location, ModelName, Section, is_url
+from npr_spark.config.section import Location, ModelName, Section, Share, is_url
 from npr_spark.config.sources import Sources
+from npr_spark.config.studies import Compare, Experiment, Tune
+from npr_spark.config.train import Train
 from npr_spark.core.products.settings import EnrichmentSettings, ProductSettings
-from npr_spark.core.recipes.presets import PRESETS, DefaultSettings, PaperSettings
 from npr_spark.errors import ConfigError
 
-Share = Annotated[float, Field(ge=0, lt=1)]
 ListLength = Annotated[int, Field(ge=1, le=10_000)]
 
 
@@ -48,8 +40,10 @@ class Nearby(Section):
 
 
 class Topic(Section):
+    method: Literal["pca", "lda"] = "pca"
+    """How the words are reduced."""
     dimensions: PositiveInt = 256
-    """PCA components. The paper uses 100 for its small set and 500 for its large one."""
+    """Components or topics. The paper uses 100 for its small set and 500 for its large one."""
     min_items: PositiveInt = 3
     """Drop terms that fewer items have."""
     max_terms: PositiveInt = 100_000
@@ -57,8 +51,10 @@ class Topic(Section):
 
 
 class Visual(Section):
+    method: Literal["pca", "autoencoder", "unreduced"] = "pca"
+    """How the vector is reduced."""
     dimensions: PositiveInt = 128
-    """PCA components."""
+    """Of the reduced vector."""
 
 
 class Images(Section):
@@ -74,18 +70,15 @@ class Features(Section):
     visual: Visual = Visual()
 
 
-ContextName = Literal["geo", "nearby", "topic", "visual"]
-
-
 class Sample(Section):
     validation: Share = 0.1
     """The share of likes that steers training. The paper uses 0.15."""
     test: Share = 0.05
     """The share of likes that `evaluate` scores. The paper uses 0.5."""
     draws_per_like: float = Field(default=5, gt=0, le=50)
-    """Paper recipe: how many (user, liked item) pairs are drawn, as a multiple of the likes."""
+    """Outside the default recipe: the (user, liked item) pairs drawn for each like."""
     negatives: int = Field(default=10, ge=1, le=100)
-    """Paper recipe: the negatives for each pair."""
+    """Outside the default recipe: the negatives for each pair."""
 
     @model_validator(mode="after")
     def _leaves_training_likes(self) -> Self:
@@ -94,67 +87,12 @@ class Sample(Section):
         return self
 
 
-class Train(Section):
-    """A setting that is left out takes the recipe's value."""
-
-    recipe: Literal["default", "paper"] = "default"
-    """`paper` is C-NPR as published. `sample` draws the tuples for this recipe."""
-    reader: Literal["auto", "petastorm", "arrow"] = "auto"
-    """`auto` is Petastorm where it is installed."""
-    device: str = Field(default="auto", pattern=r"^(auto|cpu|cuda(:\d+)?)$")
-    """`auto` is CUDA where there is one."""
-    workers: PositiveInt = 1
-    """One trains on the driver. More train as Spark tasks, whose rendezvous listens on every
-    address of their machines."""
-    contexts: list[ContextName] | None = None
-    """The contexts to use. By default, all that the items have, less `nearby` for the paper
-    recipe."""
-    factors: PositiveInt | None = None
-    """The width of the latent vectors."""
-    epochs: PositiveInt | None = None
-    """The most passes over the training likes. Validation usually stops sooner."""
-    final_epochs: PositiveInt | None = None
-    """Further passes over all the likes, before the model is registered."""
-    batch_size: PositiveInt | None = None
-    """The default recipe's users a step on each worker, or the paper's tuples a step in all."""
-    learning_rate: PositiveFloat | None = None
-    """For Adagrad in the default recipe, for Adam in the paper's."""
-    temperature: PositiveFloat | None = None
-    """Of the softmax. By default, chosen on the validation likes."""
-    shared_negatives: PositiveInt | None = None
-    """Random items that a batch's likes are ranked against."""
-    neighbours: PositiveInt | None = None
-    """Co-liked items kept for each item."""
-    colike_memory_mb: PositiveFloat | None = None
-    """The most that the neighbours may take. A large catalog keeps fewer for each item."""
-    index_from_items: int | None = Field(default=None, ge=1000)
-    """A catalog of this many items or more gets an index, and is not scored whole."""
-    dropout: Share | None = None
-    """On the embeddings."""
-    l2: dict[Literal["latent", "item", ContextName], NonNegativeFloat] | None = None
-    """λ by block: `latent`, `item` and the contexts, each 1e-4 unless given."""
-
-    def settings(self) -> DefaultSettings | PaperSettings:
-        return PRESETS[self.recipe](**self._overrides())
-
-    def _overrides(self) -> dict[str, Any]:
-        return self.model_dump(
-            exclude={"recipe", "reader", "device", "workers", "contexts"}, exclude_none=True
-        )
-
-    @model_validator(mode="after")
-    def _fit_the_recipe(self) -> Self:
-        allowed = {field.name for field in fields(PRESETS[self.recipe])}
-        if foreign := sorted(self._overrides().keys() - allowed):
-            raise ValueError(f"the {self.recipe} recipe has no {', '.join(foreign)}")
-        return self
-
-
 class Evaluate(Section):
     k: list[ListLength] = Field(default=[5, 10, 20], min_length=1)
     """The list lengths to report."""
     max_users: PositiveInt = 10_000
-    """With more users than this, about this many are sampled."""
+    """With more users than this, about this many are sampled. So too in `compare`, `tune` and
+    `experiment`."""
 
 
 class Recommend(Section):
@@ -212,6 +150,9 @@ class Config(Section):
     evaluate: Evaluate = Evaluate()
     recommend: Recommend = Recommend()
     products: Products = Products()
+    experiment: Experiment = Experiment()
+    compare: Compare = Compare()
+    tune: Tune = Tune()
     mlflow: Registry = Registry()
 
     @field_validator("warehouse", mode="before")

@@ -7,6 +7,8 @@ from urllib.request import url2pathname
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
+Share = Annotated[float, Field(ge=0, lt=1)]
+
 
 class Section(BaseModel):
     model_config = ConfigDict(

@@ -1,6 +1,7 @@
 """Where the input data is."""
 
 import glob
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
@@ -83,14 +84,19 @@ class Taxonomy(Source):
     """The part of an ODP dump to keep."""
 
 
+class Users(Source):
+    attributes: list[str] | None = None
+    """The columns that describe a user. By default, all of text, numbers, truth values or lists."""
+
+
 class Sources(Section):
     likes: Source | None = None
     """`user_id`, `item_id` and, optionally, `timestamp`."""
     items: Source | None = None
     """`item_id` and any of `latitude`, `longitude`, `tags`, `title`, `description`, `visual`
     or `image`, `owner_id`, `category` and `created_at`."""
-    users: Source | None = None
-    """`user_id`. Users who have no likes get the most popular items."""
+    users: Users | None = None
+    """`user_id` and any attributes. It also names the users who have no likes."""
     photos: Source | None = None
     """`photo_id`, `user_id` and any of `page_id`, `timestamp`, `tags`, `title`, `comments`, and
     `visual` or `image`."""
@@ -112,5 +118,5 @@ class Sources(Section):
                 raise ValueError(f"{name} is of no use without {needed}")
         return self
 
-    def given(self) -> dict[str, Source]:
-        return {name: source for name, source in self if source}
+    def given(self, among: Collection[str]) -> dict[str, Source]:
+        return {name: source for name, source in self if source and name in among}

@@ -39,9 +39,30 @@ def to_indicator(column: Column, width: int) -> sparse.csr_array:
     return indicator(rows, columns, (len(column), width))
 
 
-def from_indicator(matrix: sparse.csr_array) -> pa.ListArray:
-    """Each row's column indices, as a column of lists."""
-    return pa.ListArray.from_arrays(matrix.indptr, matrix.indices.astype(np.int32))
+def placed(rows: Array, columns: Array, later: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    """Distinct likes, each with its place among its user's: one more than how many are later."""
+    return sparse.csr_array((later.astype(np.float32) + 1, (rows, columns)), shape)
+
+
+def to_places(column: Column, width: int) -> sparse.csr_array:
+    """A column of index lists as a sparse matrix of each index's place in its list, from 1."""
+    rows, columns = np.asarray(pc.list_parent_indices(column)), np.asarray(pc.list_flatten(column))
+    return placed(
+        rows, columns, np.arange(len(rows)) - rows.searchsorted(rows), (len(column), width)
+    )
+
+
+def from_places(matrix: sparse.csr_array) -> pa.ListArray:
+    """Each row's column indices in the order of its values, as a column of lists."""
+    order = np.lexsort((matrix.data, row_of_entries(matrix)))
+    return pa.ListArray.from_arrays(matrix.indptr, matrix.indices[order].astype(np.int32))
+
+
+def listed_among(column: Column, values: pa.Array) -> sparse.csr_array:
+    """A column of lists as a sparse matrix of ones, with a column for each of these values."""
+    places = np.asarray(pc.index_in(pc.list_flatten(column), values).fill_null(-1))
+    rows = np.asarray(pc.list_parent_indices(column))
+    return indicator(rows[places >= 0], places[places >= 0], (len(column), len(values)))
 
 
 def row_of_entries(matrix: sparse.csr_array) -> Array:

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from npr_spark.core.arrays import Array, from_matrix
+from npr_spark.core.arrays import Array, from_matrix, to_matrix
+from npr_spark.core.contexts.pca import principal_axes
 
 # Hobbies, each with its tags. The last two are things that the shop sells.
 TOPICS = [
@@ -37,9 +38,7 @@ def synthetic_likes(
     favours a few of each, and likes items in proportion to that and to their appeal.
     """
     rng = np.random.default_rng(seed)
-    sizes = (PLACES, len(SUBJECTS), LOOKS, CIRCLES)
-    traits = [rng.integers(size, size=items) for size in sizes]
-    tastes = [np.log(rng.dirichlet([1.5 / size] * size, users) + 0.25 / size) for size in sizes]
+    traits, tastes = _traits_and_tastes(rng, users, items)
     appeal = rng.normal(0, 0.7, items)
     activity = rng.lognormal(0, 0.8, users)
     least = min(5, likes // users)
@@ -67,6 +66,32 @@ def synthetic_likes(
     return pa.table(like_columns), pa.table(item_columns)
 
 
+def synthetic_users(users: int = 1891, items: int = 2013, seed: int = 0) -> pa.Table:
+    """The users of `synthetic_likes` with the same arguments.
+
+    `home` and `hobby` are drawn in proportion to a user's tastes, and `browser` at random.
+    """
+    rng = np.random.default_rng(seed)
+    _, (places, subjects, *_) = _traits_and_tastes(rng, users, items)
+    home, subject = ((t + rng.gumbel(size=t.shape)).argmax(axis=1) for t in (places, subjects))
+    columns = {
+        "user_id": _user_ids(users),
+        "home": [f"town-{place}" for place in home],
+        "hobby": [SUBJECTS[favourite][0] for favourite in subject],
+        "browser": rng.choice(list("ABCD"), users),
+    }
+    return pa.table(columns)
+
+
+def synthetic_pictures(items: pa.Table) -> Array:
+    """Four coloured pixels for each item, which are alike where the visual vectors are."""
+    vectors, _ = to_matrix(items["visual"], len(items["visual"][0]))
+    axes = principal_axes(vectors, 2 * 2 * 3)
+    assert axes
+    colours: Array = vectors @ axes[0] - axes[1]
+    return (150 + 100 * np.tanh(colours / colours.std())).astype(np.uint8).reshape(-1, 2, 2, 3)
+
+
 def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]:
     """Photos and products. Half of a user's photos show their hobby, and the rest anything."""
     rng = np.random.default_rng(seed)
@@ -92,6 +117,15 @@ def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]
         for grade in ("Basic", "Deluxe", "Travel")
     ]
     return pa.table(photos), pa.Table.from_pylist(products)
+
+
+def _traits_and_tastes(
+    rng: np.random.Generator, users: int, items: int
+) -> tuple[list[Array], list[Array]]:
+    """Each item's place, subject, look and circle, and each user's log odds for every one."""
+    sizes = (PLACES, len(SUBJECTS), LOOKS, CIRCLES)
+    traits = [rng.integers(size, size=items) for size in sizes]
+    return traits, [np.log(rng.dirichlet([1.5 / n] * n, users) + 0.25 / n) for n in sizes]
 
 
 def _user_ids(users: int) -> pa.Array:

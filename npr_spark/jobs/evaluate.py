@@ -9,11 +9,9 @@ from typing import Any
 from npr_spark.config.sources import Source
 from npr_spark.core.products.precision import precision_by_rank
 from npr_spark.core.ranking.metrics import PER_USER, f1
-from npr_spark.core.versions.item_side import ItemSide
-from npr_spark.core.versions.manifest import HELD_OUT, ITEM_SIDE
+from npr_spark.core.versions.manifest import HELD_OUT
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.model_files import loaded
 from npr_spark.storage.sources import read_source
 from npr_spark.transforms import layouts
 from npr_spark.transforms.catalog import with_same_id_type
@@ -76,7 +74,7 @@ def _image_metrics(workspace: Workspace) -> Metrics:
     buckets = math.ceil(share * manifest.buckets)
     rows = list_metrics(
         Audience.of_shards(workspace.spark, buckets, files.shard),
-        partial(loaded, files, ITEM_SIDE, ItemSide.load, config.recommend.device),
+        partial(files.item_side, config.recommend.device),
         sorted(set(config.evaluate.k)),
         config.recommend.memory_mb,
     ).collect()

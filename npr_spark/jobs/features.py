@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from npr_spark.core.contexts import CONTEXTS, contexts_of, reads_image_files
+from npr_spark.core.contexts import context_class, contexts_of, reads_image_files
 from npr_spark.jobs.image_files import with_image_features
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.transforms.item_features import fitting_sample, item_features
@@ -22,8 +22,10 @@ def features(workspace: Workspace) -> None:
     rows = with_image_features(workspace, items.rows)
     fitted, widths = {}, {}
     for name in names:
-        sample = fitting_sample(rows, CONTEXTS[name], config.seed).toArrow().sort_by("item")
-        if context := CONTEXTS[name].fit(sample, **dict(getattr(config.features, name))):
+        settings = dict(getattr(config.features, name))
+        kind = context_class(name, settings.pop("method", None))
+        sample = fitting_sample(rows, kind, config.seed).toArrow().sort_by("item")
+        if context := kind.fit(sample, **settings):
             fitted[name], widths[name] = context, context.transform(sample[:1])[0].shape[1]
             log.info("%s: %d dimensions, from %s items", name, widths[name], f"{len(sample):,}")
         else:

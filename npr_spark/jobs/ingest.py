@@ -12,6 +12,7 @@ from npr_spark.errors import DataError
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.sources import read_published_taxonomy, read_source
 from npr_spark.transforms import catalog, layouts
+from npr_spark.transforms.attributes import with_common_attributes
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def _like_tables(workspace: Workspace, source: Source) -> dict[str, DataFrame]:
         if likes.join(items, "item_id", "semi").isEmpty():
             raise DataError(f"no item_id of {source} is in {sources.items}")
     if sources.users:
-        users = read_source(spark, sources.users, layouts.USERS)
+        users = with_common_attributes(read_source(spark, sources.users, layouts.USERS))
         likes, users = catalog.with_same_id_type(likes, users, "user_id")
 
     in_catalog = catalog.with_at_least(catalog.once_each(likes), "item_id", limits.min_item_likes)

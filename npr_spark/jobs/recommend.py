@@ -2,11 +2,9 @@
 
 from functools import partial
 
-from npr_spark.core.versions.item_side import ItemSide
-from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.core.versions.manifest import Manifest
 from npr_spark.errors import DataError
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.model_files import loaded
 from npr_spark.storage.warehouse import Warehouse
 from npr_spark.transforms.arrow_udfs import arrow_schema
 from npr_spark.transforms.image_lists import Audience, image_lists, user_rows, with_later_likes
@@ -21,7 +19,7 @@ def recommend(workspace: Workspace) -> None:
     users = _audience(trained, manifest, workspace.warehouse)
     lists = image_lists(
         users,
-        partial(loaded, files, ITEM_SIDE, ItemSide.load, settings.device),
+        partial(files.item_side, settings.device),
         manifest,
         settings.k,
         settings.memory_mb,
@@ -43,5 +41,5 @@ def _audience(trained: Audience, manifest: Manifest, warehouse: Warehouse) -> Au
             raise DataError("ids have changed between numbers and text since training. Run train.")
         users = with_later_likes(users, likes.rows)
     if named:
-        users = users.join(named.rows.select("user_id"), "user_id", "full")
+        users = users.join(named.rows, "user_id", "full")
     return Audience.of_rows(users, manifest.users)

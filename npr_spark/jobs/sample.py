@@ -1,14 +1,15 @@
-"""The `likes` table to `split` and `tuples`."""
+"""The `likes` table to `split`, `tuples` and `user_attributes`."""
 
 import logging
 from uuid import uuid4
 
-from npr_spark.core.training.splits import POSITIVES
+from npr_spark.core.training.tuple_draws import TupleRule
 from npr_spark.errors import DataError
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.warehouse import shared_lineage
 from npr_spark.transforms import tuples
-from npr_spark.transforms.split import split_likes
+from npr_spark.transforms.attributes import by_user_index
+from npr_spark.transforms.split import numbered, with_parts
 
 LIKES_PER_BUCKET = 100_000
 
@@ -28,24 +29,21 @@ def sample(workspace: Workspace) -> None:
         "buckets": buckets,
     }
     parts = {"validation": settings.validation, "test": settings.test}
-    rows = split_likes(likes.rows, items.rows, buckets=buckets, seed=seed, **parts)
-    warehouse.write("split", rows, notes, partition_by=["bucket"])
+    parted = with_parts(likes.rows, seed=seed, latest=bool(config.train.recency), **parts)
+    warehouse.write("split", numbered(parted, items.rows, buckets), notes, partition_by=["bucket"])
 
     split = warehouse.read("split").rows
     sizes = tuples.stage_sizes(split).collect()[0].asDict()
     if not sizes["train_likes"]:
         raise DataError("every like is held out. Lower sample.validation and sample.test.")
-    notes |= {"recipe": config.train.recipe, "sizes": sizes}
-    if config.train.recipe == "paper":
-        likes_per_user = {s: sizes[f"{s}_likes"] / max(sizes[f"{s}_users"], 1) for s in POSITIVES}
-        pairs = tuples.pair_tuples(
-            split,
-            buckets=buckets,
-            items=items.rows.count(),
-            draws_per_user={s: settings.draws_per_like * n for s, n in likes_per_user.items()},
-            negatives=settings.negatives,
-            seed=seed,
-        )
+    users = warehouse.ingested_with(likes, "users")
+    described = users is not None and "attributes" in users.rows.columns
+    notes |= {"recipe": config.train.recipe, "sizes": sizes, "attributes": described}
+    if users and described:
+        warehouse.write("user_attributes", by_user_index(users.rows, split), notes)
+    if config.train.needs_negatives():
+        rule = TupleRule(sizes, settings.draws_per_like, settings.negatives, seed)
+        pairs = tuples.pair_tuples(split, buckets, items.rows.count(), rule)
         warehouse.write("tuples", pairs, notes, partition_by=["stage", "bucket", "chunk"])
     else:
         warehouse.write("tuples", tuples.like_tuples(split, buckets), notes, ["bucket"])

@@ -9,11 +9,7 @@ import torch
 
 from npr_spark.config import Config
 from npr_spark.core.devices import chosen_device
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.paper import PaperRecipe
-from npr_spark.core.recipes.presets import PaperSettings
-from npr_spark.core.recipes.recipe import Recipe
-from npr_spark.core.training.data import TrainingData
+from npr_spark.core.recipes.choice import recipe_for
 from npr_spark.core.training.team import ALONE, Team
 from npr_spark.core.training.trainer import Report
 from npr_spark.core.versions.export import export
@@ -28,13 +24,18 @@ log = logging.getLogger(__name__)
 
 
 def train(workspace: Workspace) -> int:
-    """Fit without the held-out likes, keep that checkpoint, continue on all, and register.
+    """Fit a model and register it. Returns the new champion's version."""
+    name = workspace.config.mlflow.image_model
+    version = workspace.registry.publish(name, fit_model(workspace, "train"))
+    log.info("version %d of %s is the champion", version.number, name)
+    return version.number
 
-    Returns the new champion's version.
-    """
-    config, registry, settings = workspace.config, workspace.registry, workspace.config.train
+
+def fit_model(workspace: Workspace, purpose: str) -> Run:
+    """Fit without the held-out likes, keep that checkpoint, and continue on all."""
+    config, settings = workspace.config, workspace.config.train
     inputs = TrainingInputs.pin(workspace.warehouse, settings)
-    with registry.run(f"train-{settings.recipe}") as run:
+    with workspace.registry.run(f"{purpose}-{settings.recipe}") as run:
         run.log_params(_params(config, inputs))
         work = partial(_fit_and_store, config, inputs, run)
         if settings.workers == 1:
@@ -42,9 +43,7 @@ def train(workspace: Workspace) -> int:
         else:
             run_on_workers(workspace.spark, work, settings.workers, settings.device)
         run.log_pyfunc(images.__name__, images.signature(run.files().manifest()), images.PACKAGES)
-        version = registry.publish(config.mlflow.image_model, run)
-    log.info("version %d of %s is the champion", version.number, config.mlflow.image_model)
-    return version.number
+    return run
 
 
 def _fit_and_store(
@@ -60,28 +59,25 @@ def _fit_and_store(
         item_id_type=str(item_ids.type),
         k=config.recommend.k,
         likes_stamp=notes["likes_stamp"],
+        contexts=dict(inputs.context_widths),
+        attributes=inputs.has_attributes,
     )
     buckets = partial(inputs.buckets, len(item_ids), team)
     if team.leads:
         log.info("%s recipe on %s, reading with %s", config.train.recipe, device, inputs.reader)
         run.log_params({"device": device})
-    recipe = _recipe(config, inputs.data(len(item_ids)), device, team)
+    recipe = recipe_for(
+        inputs.data(len(item_ids)), config.train.settings(), config.seed, device, team
+    )
     recipe.fit_held_out(_reporter(run, "train", team))
     with run.folder(HELD_OUT) as folder:
-        export(folder, recipe, "train", manifest, item_ids, buckets(), team)
+        export(folder, recipe, "train", manifest, item_ids, buckets, team)
     recipe.fit_all(_reporter(run, "final", team))
     with run.folder(MODEL_DATA) as folder:
-        export(folder, recipe, "final", manifest, item_ids, buckets(), team)
+        export(folder, recipe, "final", manifest, item_ids, buckets, team)
         if team.leads:
             inputs.save_transforms(folder / "contexts")
             run.log_metrics(recipe.learned())
-
-
-def _recipe(config: Config, data: TrainingData, device: torch.device, team: Team) -> Recipe:
-    settings = config.train.settings()
-    if isinstance(settings, PaperSettings):
-        return PaperRecipe(data, settings, config.seed, device, team)
-    return DefaultRecipe(data, settings, config.seed, device, team)
 
 
 def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
@@ -90,7 +86,7 @@ def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
         "reader": inputs.reader,
         "workers": config.train.workers,
         "seed": config.seed,
-        "contexts": ",".join(inputs.context_widths),
+        "contexts": ",".join([*inputs.context_widths, *["attributes"] * inputs.has_attributes]),
         **asdict(config.train.settings()),
         **{f"sample.{name}": value for name, value in inputs.notes["tuples"]["settings"].items()},
         **{
@@ -104,14 +100,13 @@ def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
 
 
 def _reporter(run: Run, stage: str, team: Team) -> Report:
-    epochs = count(1)
+    epochs, log_epoch = count(1), run.epoch_logger(stage)
 
     def report(metrics: dict[str, float]) -> None:
-        epoch = next(epochs)
-        run.log_metrics({f"{stage}/{name}": value for name, value in metrics.items()}, epoch)
+        log_epoch(metrics)
         shown = ", ".join(
             f"{name.replace('_', ' ')} {value:.4g}" for name, value in metrics.items()
         )
-        log.info("%s epoch %d: %s", stage, epoch, shown)
+        log.info("%s epoch %d: %s", stage, next(epochs), shown)
 
     return report if team.leads else lambda _: None

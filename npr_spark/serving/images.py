@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, ParamSchema, ParamSpec, Schema
@@ -34,7 +33,10 @@ PACKAGES = (
 
 
 class ImageRecommender:
-    """Takes user ids, and gives one row for each: `item_ids` and `scores`, best first."""
+    """Takes user ids, and gives one row for each: `item_ids` and `scores`, best first.
+
+    An `attributes` column describes the users whom the model does not know.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.manifest = Manifest.load(folder)
@@ -49,28 +51,23 @@ class ImageRecommender:
             raise DataError(f"k must be at least 1, not {k}")
         if users["user_id"].isna().any():
             raise DataError("a user_id is missing")
-        lists = self.items.recommend(self._rows(users["user_id"].tolist()), k)
+        rows = shards.rows_of(users["user_id"].tolist(), self.manifest, self.shard)
+        if "attributes" in users:
+            attributes = pa.array(users["attributes"], pa.list_(pa.string()))
+            rows = rows.append_column("attributes", attributes)
+        lists = self.items.recommend(rows, k)
         outputs = {"item_ids": "item_id", "scores": "score"}
         return grouped(lists, "row", np.arange(len(users)), outputs).set_index(users.index)
-
-    def _rows(self, ids: list[str | int]) -> pa.Table:
-        """The users' shard rows in the order asked, with nulls for unknown users."""
-        buckets = np.array([shards.bucket_of(user, self.manifest.buckets) for user in ids])
-        wanted = pa.array(ids, pa.type_for_alias(self.manifest.user_id_type))
-        found = []
-        for bucket in np.unique(buckets).tolist() or [0]:
-            shard = self.shard(bucket)
-            here = wanted.take(np.flatnonzero(buckets == bucket))
-            found.append(shard.filter(pc.is_in(shard["user_id"], here)))
-        rows = pa.concat_tables(found)
-        return rows.take(pc.index_in(wanted, rows["user_id"]))
 
 
 def signature(manifest: Manifest) -> ModelSignature:
     """Two output columns: `spark_udf` fails on a lone array of structs."""
     items = ColSpec(Array(ID_TYPES[manifest.item_id_type]), "item_ids")
+    inputs = [ColSpec(ID_TYPES[manifest.user_id_type], "user_id")]
+    if manifest.attributes:
+        inputs.append(ColSpec(Array(DataType.string), "attributes", required=False))
     return ModelSignature(
-        inputs=Schema([ColSpec(ID_TYPES[manifest.user_id_type], "user_id")]),
+        inputs=Schema([*inputs]),
         outputs=Schema([items, ColSpec(Array(DataType.double), "scores")]),
         params=ParamSchema([ParamSpec("k", DataType.long, manifest.k)]),
     )

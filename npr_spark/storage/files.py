@@ -26,6 +26,13 @@ def fingerprint(location: str) -> tuple[int, int] | None:
     return (info.size, info.mtime_ns) if info.is_file else None
 
 
+def write(location: str, data: bytes) -> None:
+    filesystem, path = located(location)
+    filesystem.create_dir(path.rpartition("/")[0])
+    with filesystem.open_output_stream(path, compression=None) as file:
+        file.write(data)
+
+
 def content(location: str) -> bytes | None:
     try:
         filesystem, path = located(location)

@@ -1,7 +1,7 @@
 """Reaching a stored model's files, from the driver or from an executor."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -14,7 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from npr_spark.core.versions import manifest, shards
-from npr_spark.core.versions.manifest import Manifest
+from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 
 Model = TypeVar("Model")
 
@@ -29,6 +30,12 @@ class ModelFiles:
     def manifest(self) -> Manifest:
         with self.local(manifest.FILE) as file:
             return Manifest.load(file.parent)
+
+    def item_side(self, device: str = "cpu") -> ItemSide:
+        return loaded(self, ITEM_SIDE, ItemSide.load, device)
+
+    def rows_of(self, user_ids: Sequence[str | int]) -> pa.Table:
+        return shards.rows_of(user_ids, self.manifest(), self.shard)
 
     def shard(self, bucket: int) -> pa.Table:
         with self.local(shards.shard_file(bucket)) as file:

@@ -3,15 +3,17 @@
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import metadata
+from itertools import count
 from pathlib import Path
 
 import mlflow.pyfunc
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param
+from mlflow.entities import Run as RunRecord
 from mlflow.models import ModelSignature
 
 import npr_spark
@@ -20,6 +22,7 @@ from npr_spark.errors import DataError
 from npr_spark.storage.model_files import ModelFiles
 
 CHAMPION = "champion"
+KEY_TAG = "npr_spark_key"
 MODEL = "model"
 DATA = "npr"  # the folder of our own files, inside MLflow's `data`
 MODEL_DATA = f"{MODEL}/data/{DATA}"
@@ -42,6 +45,20 @@ class Run:
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
         now = int(time.time() * 1000)
         self.client.log_batch(self.id, [Metric(k, v, now, step) for k, v in metrics.items()])
+
+    def epoch_logger(self, stage: str) -> Callable[[dict[str, float]], None]:
+        """Logs each call's metrics as the next step."""
+        epochs = count(1)
+        return lambda metrics: self.log_metrics(
+            {f"{stage}/{name}": value for name, value in metrics.items()}, next(epochs)
+        )
+
+    def history(self, metric: str) -> list[float]:
+        steps = self.client.get_metric_history(self.id, metric)
+        return [step.value for step in sorted(steps, key=lambda step: step.step)]
+
+    def log_text(self, name: str, text: str) -> None:
+        self.client.log_text(self.id, text, name)
 
     @contextmanager
     def folder(self, name: str) -> Iterator[Path]:
@@ -91,22 +108,38 @@ class Registry:
         self.client = MlflowClient(uri)
 
     @contextmanager
-    def run(self, name: str) -> Iterator[Run]:
-        found = self.client.get_experiment_by_name(self.experiment)
-        experiment = (
-            found.experiment_id
-            if found
-            else self.client.create_experiment(self.experiment, self.artifact_root)
-        )
-        run = Run(
-            self.client.tracking_uri, self.client.create_run(experiment, run_name=name).info.run_id
-        )
+    def run(
+        self, name: str, *, parent: Run | None = None, key: str | None = None, resume: bool = True
+    ) -> Iterator[Run]:
+        """An earlier run with this `key` is resumed, or else marked as killed."""
+        earlier = self._keyed(key) if key else []
+        if earlier and resume:
+            self.client.update_run(run_id := earlier[0].info.run_id, "RUNNING")
+        else:
+            for stopped in earlier:
+                self.client.set_terminated(stopped.info.run_id, "KILLED")
+            tags = {KEY_TAG: key, "mlflow.parentRunId": parent and parent.id}
+            given = {tag: value for tag, value in tags.items() if value}
+            run_id = self.client.create_run(self._experiment(), None, given, name).info.run_id
+        run = Run(self.client.tracking_uri, run_id)
         status = "FAILED"
         try:
             yield run
             status = "FINISHED"
         finally:
             self.client.set_terminated(run.id, status)
+
+    def finished(self, key: str) -> Run | None:
+        done = (run.info.run_id for run in self._keyed(key) if run.info.status == "FINISHED")
+        return next((Run(self.client.tracking_uri, run_id) for run_id in done), None)
+
+    def _keyed(self, key: str) -> list[RunRecord]:
+        return self.client.search_runs([self._experiment()], f"tags.{KEY_TAG} = '{key}'")
+
+    def _experiment(self) -> str:
+        if found := self.client.get_experiment_by_name(self.experiment):
+            return found.experiment_id
+        return self.client.create_experiment(self.experiment, self.artifact_root)
 
     def publish(self, name: str, run: Run) -> Version:
         """Register the run's model, and make it the champion."""
@@ -122,6 +155,16 @@ class Registry:
     def version(self, name: str, number: int) -> Version:
         found = self.client.get_model_version(name, str(number))
         return Version(number, Run(self.client.tracking_uri, str(found.run_id)))
+
+    def before(self, name: str, version: Version) -> Version | None:
+        """The latest earlier version that has not been deleted."""
+        for number in range(version.number - 1, 0, -1):
+            try:
+                return self.version(name, number)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+        return None
 
     def champion(self, name: str) -> Version:
         try:

@@ -6,14 +6,15 @@ from contextlib import contextmanager
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from npr_spark.config.sources import Source, Taxonomy
+from npr_spark.config.sources import Source, Taxonomy, Users
 from npr_spark.core.products.taxonomy_files import parse_odp, parse_taxonomy_text
 from npr_spark.core.products.trees import TopicTree
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.storage.files import located
+from npr_spark.transforms.attributes import can_be_an_attribute, named_values
 from npr_spark.transforms.image_files import with_absolute_paths
 from npr_spark.transforms.parsing import Layout, checked, parse
 
@@ -40,7 +41,10 @@ READERS: dict[str, tuple[str, dict[str, str | bool]]] = {
 def read_source(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
     """The source's rows, typed and checked, under our column names."""
     with _explained(source):
-        raw = _renamed(_open(spark, source), source, layout)
+        raw = _open(spark, source)
+        raw = _renamed(
+            _with_attributes(raw, source) if isinstance(source, Users) else raw, source, layout
+        )
         rows = checked(parse(raw, layout, source.timestamp_format), str(source), layout.key)
     if "image" in rows.columns and source.path:
         return with_absolute_paths(rows, source.path.rpartition("/")[0])
@@ -67,13 +71,39 @@ def _renamed(rows: DataFrame, source: Source, layout: Layout) -> DataFrame:
         if len(matches) > 1:
             raise DataError(f"{source}: {' and '.join(matches)} could both be {name}. Rename one.")
         if matches:
-            selected.append(F.col(f"`{matches[0].replace('`', '``')}`").alias(name))
+            selected.append(_named(matches[0]).alias(name))
         elif name in layout.required or name in source.columns:
             raise DataError(
                 f"{source} has no column {wanted}; it has {rows.columns[:20]}. Name yours under "
                 "`columns`, or set the separator or the encoding under `options`."
             )
     return rows.select(*selected)
+
+
+def _with_attributes(rows: DataFrame, source: Users) -> DataFrame:
+    key = _plain(source.columns.get("user_id", "user_id"))
+    usable = {
+        _plain(column.name): column
+        for column in rows.schema
+        if can_be_an_attribute(column.dataType) and _plain(column.name) != key
+    }
+    chosen = usable if source.attributes is None else source.attributes
+    if missing := [name for name in chosen if _plain(name) not in usable]:
+        raise DataError(f"{source} has no column {missing[0]} that can be an attribute")
+    columns = (usable[_plain(name)] for name in chosen)
+    values = [named_values(c.name, _named(c.name), c.dataType) for c in columns]
+    ids = rows.select(*(_named(name) for name in rows.columns if name and _plain(name) == key))
+    if not ids.columns:
+        return rows  # which lacks the id, and is refused with the columns that it has
+    return (
+        rows.select(*map(_named, ids.columns), F.concat(*values).alias("attributes"))
+        if values
+        else ids
+    )
+
+
+def _named(column: str) -> Column:
+    return F.col(f"`{column.replace('`', '``')}`")
 
 
 @contextmanager

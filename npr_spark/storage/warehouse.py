@@ -9,9 +9,10 @@ from delta import DeltaTable
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from npr_spark.errors import DataError
+from npr_spark.storage import files
 from npr_spark.tables import WRITTEN_BY
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession"
 MARK = '{"npr_spark_format": '
 
@@ -90,6 +91,11 @@ class Warehouse:
 
     def append(self, name: str, rows: DataFrame) -> None:
         self._commit(name, rows.write.mode("append"), {})
+
+    def save(self, name: str, text: str) -> str:
+        """A file beside the tables. Returns where it is."""
+        files.write(location := f"{self.root}/{name}", text.encode())
+        return location
 
     def _commit(self, name: str, writer: DataFrameWriter, notes: Mapping[str, Any]) -> None:
         self._latest(name)  # refuses a table that is not ours

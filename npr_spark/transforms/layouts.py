@@ -14,7 +14,7 @@ from npr_spark.transforms.parsing import (
 )
 
 LIKES = Layout({"user_id": ID, "item_id": ID, "timestamp": TIME}, required=["user_id", "item_id"])
-USERS = Layout({"user_id": ID}, required=["user_id"], key=["user_id"])
+USERS = Layout({"user_id": ID, "attributes": TEXTS}, required=["user_id"])
 ITEMS = Layout(
     {
         "item_id": ID,
@@ -61,6 +61,11 @@ PRODUCTS = Layout(
 )
 TAXONOMY = Layout({"path": TEXT, "description": TEXT}, required=["path"])
 BRANDS = Layout({"category": TEXT, "brand": TEXT, "description": TEXT}, required=["brand"])
+LISTS = Layout(
+    {"user_id": ID, "rank": NUMBER, "item_id": ID},
+    required=["user_id", "rank", "item_id"],
+    key=["user_id", "rank"],
+)
 JUDGEMENTS = Layout(
     {"user_id": ID, "product_id": ID, "judgement": TEXT},
     required=["user_id", "product_id", "judgement"],

@@ -3,29 +3,44 @@
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from npr_spark.errors import DataError
 from npr_spark.transforms import hashing
 
 
-def split_likes(
-    likes: DataFrame, items: DataFrame, *, validation: float, test: float, buckets: int, seed: int
+def with_parts(
+    likes: DataFrame, *, validation: float, test: float, seed: int, latest: bool
 ) -> DataFrame:
-    """Each like's part of the split, which is the same every night, and its indices."""
+    """Adds `split`. A hash decides it, so a like has the same part every night.
+
+    With `latest`, each user's latest likes are held out, and `later` counts those after each.
+    """
     draw = hashing.uniform(seed, "user_id", "item_id")
+    if latest:
+        if "timestamp" not in likes.columns:
+            raise DataError("train.recency needs likes with a timestamp column")
+        user = Window.partitionBy("user_id")
+        later = F.row_number().over(user.orderBy(F.desc("timestamp"), draw)) - 1
+        likes = likes.withColumn("later", later)
+        # The user's own random number rounds their parts' sizes up or down.
+        draw = (F.col("later") + hashing.uniform(seed, "user_id")) / F.count("*").over(user)
     part = F.when(draw < test, "test").when(draw < test + validation, "validation")
+    return likes.withColumn("split", part.otherwise("train"))
+
+
+def numbered(parted: DataFrame, items: DataFrame, buckets: int) -> DataFrame:
+    """The `split` table, from likes with their parts."""
     # Buckets are about equally full, so interleaving their users numbers all of them with few
     # gaps, and with no sort across buckets.
     in_bucket = Window.partitionBy("bucket").orderBy(hashing.uniform(0, "user_id"), "user_id")
     user = (F.dense_rank().over(in_bucket) - 1) * buckets + F.col("bucket")
     return (
-        likes.join(items.select("item_id", "item"), "item_id")
+        parted.join(items.select("item_id", "item"), "item_id")
         .withColumn("bucket", hashing.bucket("user_id", buckets))
         .repartition(buckets, "bucket")
-        .select(
-            "user_id",
-            "item_id",
-            part.otherwise("train").alias("split"),
-            user.alias("user"),
-            "item",
-            "bucket",
-        )
+        .select("user_id", "item_id", "split", user.alias("user"), "item", "bucket", *order(parted))
     )
+
+
+def order(likes: DataFrame) -> list[str]:
+    """The column that orders each user's likes, if they have one."""
+    return [name for name in likes.columns if name == "later"]

@@ -1,17 +1,15 @@
 """The tuples that training streams."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.core.training.splits import KNOWN, PARTS, POSITIVES, Bucket, Stage
-from npr_spark.core.training.tuple_draws import draw_tuples
+from npr_spark.core.training.splits import PARTS, POSITIVES, Bucket
+from npr_spark.core.training.tuple_draws import TUPLES_PER_CHUNK, TupleRule
 from npr_spark.transforms.arrow_udfs import map_groups
+from npr_spark.transforms.split import order
 
-TUPLES_PER_CHUNK = 250_000  # a chunk is a file, and what the reader holds at once
 PAIRS = pa.schema(
     dict.fromkeys(["user", "item", "negative"], pa.int32())
     | {"stage": pa.string(), "bucket": pa.int32(), "chunk": pa.int32()}
@@ -21,41 +19,22 @@ PAIRS = pa.schema(
 def like_tuples(split: DataFrame, buckets: int) -> DataFrame:
     """Each like once, with its part of the split as a number. A bucket stays in one file."""
     part = F.array_position(F.lit(list(PARTS)), F.col("split")) - 1
-    rows = split.select("user", "item", part.cast("int").alias("part"), "bucket")
+    rows = split.select("user", "item", part.cast("int").alias("part"), "bucket", *order(split))
     return rows.repartition(buckets, "bucket")
 
 
-def pair_tuples(
-    split: DataFrame,
-    *,
-    buckets: int,
-    items: int,
-    draws_per_user: Mapping[Stage, float],
-    negatives: int,
-    seed: int,
-) -> DataFrame:
-    """The paper's tuples. Each bucket and stage has its own stream of random numbers."""
+def pair_tuples(split: DataFrame, buckets: int, items: int, rule: TupleRule) -> DataFrame:
+    """The paper's tuples, for every stage."""
 
     def draw(rows: pa.Table) -> pa.Table:
         number, bucket = rows["bucket"][0].as_py(), Bucket(rows, items)
         stages = []
-        for stream, stage in enumerate(POSITIVES):
-            row, item, negative = draw_tuples(
-                bucket.likes(POSITIVES[stage]),
-                bucket.likes(KNOWN[stage]),
-                draws_per_user[stage],
-                negatives,
-                np.random.default_rng([seed, number, stream]),
-            )
-            columns = [
-                bucket.users[row],
-                item,
-                negative,
-                pa.repeat(stage, len(row)),
-                pa.repeat(number, len(row)),
-                np.arange(len(row)) // TUPLES_PER_CHUNK,
-            ]
-            stages.append(pa.table(columns, schema=PAIRS))
+        for stage in POSITIVES:
+            tuples = rule.tuples(number, bucket, stage)
+            count = len(tuples["user"])
+            places = pa.repeat(stage, count), pa.repeat(number, count)
+            chunks = np.arange(count) // TUPLES_PER_CHUNK
+            stages.append(pa.table([*tuples.values(), *places, chunks], schema=PAIRS))
         return pa.concat_tables(stages)
 
     rows = split.select("user", "item", "split", "bucket").repartition(buckets, "bucket")

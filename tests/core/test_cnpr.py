@@ -5,7 +5,8 @@ import pytest
 import torch
 from scipy import sparse
 
-from npr_spark.core.models.cnpr import CNPR, PairLoss, Pairs
+from npr_spark.core.models.cnpr import CNPR, PairLoss
+from npr_spark.core.models.pairs import Pairs
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
 from npr_spark.core.training.feed import on_device
@@ -24,7 +25,7 @@ class Paper:
             n: p.detach().cpu().clone().requires_grad_() for n, p in model.named_parameters()
         }
         self.p, self.v, self.t, self.g = self.leaves["user_table"].split([FACTORS, 3, 2, 2], dim=1)
-        self.q = self.leaves["item_tables"].split(ITEMS)
+        self.q = self.leaves["item_table"].split(ITEMS)
         self.visual, self.topic, self.geo = model.features.cpu().split([3, 2, 2], dim=1)
 
     def before_relu(self, branch, h, j):
@@ -90,7 +91,7 @@ def test_a_batch_may_hold_more_tuples_than_there_are_pairs(model, device):
 
 def test_only_touched_rows_get_a_gradient(model, device):
     _, _, ours, papers = gradients(model, [(0, 1, 2, 1), (3, 1, 4, -1)], device)
-    for name, touched in {"user_table": [0, 3], "item_tables": [1, ITEMS + 2, ITEMS + 4]}.items():
+    for name, touched in {"user_table": [0, 3], "item_table": [1, ITEMS + 2, ITEMS + 4]}.items():
         assert ours[name].any(dim=1).nonzero().flatten().tolist() == touched
         torch.testing.assert_close(ours[name][touched], papers[name][touched])
 

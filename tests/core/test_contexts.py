@@ -6,7 +6,8 @@ import pytest
 from sklearn.decomposition import PCA
 
 from npr_spark.core.arrays import from_matrix, unit_rows
-from npr_spark.core.contexts import Nearby, Regions, Topics, Visual
+from npr_spark.core.contexts import Nearby, Regions, Topics, Visual, context_class
+from npr_spark.core.synthetic import synthetic_likes
 
 
 def places(*points):
@@ -112,3 +113,25 @@ def test_a_context_with_nothing_to_learn_is_left_out():
     assert Topics.fit(pa.table({"title": ["same", "same"]}), 5, min_items=2, max_terms=9) is None
     assert Visual.fit(pa.table({"visual": [[1.0, 2.0]] * 3}), 5) is None
     assert Regions.fit(places((None, 1.0)), 5) is None
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "settings"),
+    [
+        ("topic", "lda", (12, 3, 1000)),
+        ("visual", "autoencoder", (16,)),
+        ("visual", "unreduced", (16,)),
+    ],
+)
+def test_a_footnotes_alternative_finds_the_same_neighbours_as_pca(name, method, settings):
+    items = synthetic_likes(users=10, items=400, likes=100, visual=128)[1]
+    lacking = items.take([0, None])
+    kind, usual = context_class(name, method), context_class(name).fit(items, *settings)
+    fitted = kind.from_bytes(kind.fit(items, *settings).to_bytes())
+    ours, theirs = (unit_rows(each.transform(items)[0]) for each in (fitted, usual))
+    assert ours.shape[1] == (128 if method == "unreduced" else settings[0])
+    nearest = (theirs @ theirs.T - 2 * np.eye(400)).argmax(axis=1)
+    assert (ours * ours[nearest]).sum(axis=1).mean() > (0.2 if method == "unreduced" else 0.5)
+    assert abs((ours * np.roll(ours, 1, axis=0)).sum(axis=1).mean()) < 0.1
+    vectors, present = fitted.transform(lacking)
+    assert (present.tolist(), vectors.dtype, vectors[1].any()) == ([True, False], np.float32, False)

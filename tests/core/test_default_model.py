@@ -67,7 +67,7 @@ def test_a_blends_score_is_the_weighted_sum_of_its_blocks(rng, random_likes, dev
     latent = F.normalize(torch.randn(20, 4, device=device))
     blend = Blend.assemble(latent, contexts, counts, nearest_items([likes], counts, 5))
     blend.weights.normal_()
-    blocks, _ = blend.block_scores(likes, np.tile(np.arange(20), (30, 1)))
+    blocks, _ = blend.block_scores(Users.from_likes(likes), np.tile(np.arange(20), (30, 1)))
     weights = blend.weights[0] + blend.activity(likes)[:, None] * blend.weights[1]
     scores = torch.empty(30, 13, device=device)
     blend.scores(Users.from_likes(likes), slice(5, 18), scores)

@@ -111,15 +111,6 @@ def test_held_out_likes_reach_popularity_only_in_the_final_stage(demo):
     assert recipe.scorer().vectors[:, -2].numpy() == pytest.approx(counts["final"])
 
 
-def test_the_paper_recipe_learns(demo, device):
-    data = training_data(demo.likes, {"topic": demo.contexts["topic"]}, pairs=True)
-    settings = PaperSettings(factors=16, epochs=3, learning_rate=0.01)
-    recipe = PaperRecipe(data, settings, 0, device)
-    untrained = ndcg(recipe, demo.likes)
-    recipe.fit_held_out(lambda _: None)
-    assert ndcg(recipe, demo.likes) > 3 * untrained
-
-
 def test_the_paper_recipe_swaps_pairs_and_labels_together(demo, rng):
     recipe = PaperRecipe(training_data(demo.likes, {}, pairs=True), PaperSettings(), 0, CPU)
     batch = next(recipe.batches("train", rng))

@@ -10,26 +10,27 @@ import torch
 from fits import demo_data, ndcg, training_data
 from torch import distributed
 
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.paper import PaperRecipe
-from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
+from npr_spark.core.recipes.choice import recipe_for
+from npr_spark.core.recipes.presets import BPRSettings, DefaultSettings, NCFSettings, PaperSettings
 from npr_spark.core.training.team import ALONE, Team
 
 BUCKETS = 3
 SECOND_MEMBERS_USERS = slice(1, None, BUCKETS)
 RECIPES = {
-    "default": (DefaultRecipe, DefaultSettings(factors=32, epochs=3, shared_negatives=256)),
-    "paper": (PaperRecipe, PaperSettings(factors=16, epochs=4, learning_rate=0.01)),
+    "default": DefaultSettings(factors=32, epochs=3, shared_negatives=256),
+    "paper": PaperSettings(factors=16, epochs=4, learning_rate=0.01),
+    "bpr": BPRSettings(factors=16, epochs=4),
+    "ncf": NCFSettings(factors=8, epochs=1, learning_rate=0.01, batch_size=4096),
 }
 
 
 def outcome(name, team):
-    demo, (kind, settings) = demo_data(), RECIPES[name]
+    demo = demo_data()
     contexts = {"visual": demo.contexts["visual"]}
-    data = training_data(demo.likes, contexts, pairs=name == "paper", buckets=BUCKETS)
-    recipe = kind(data, settings, 0, torch.device("cpu"), team)
+    data = training_data(demo.likes, contexts, pairs=name != "default", buckets=BUCKETS)
+    recipe = recipe_for(data, RECIPES[name], 0, torch.device("cpu"), team)
     recipe.fit_held_out(lambda _: None)
-    model = recipe.model if name == "paper" else recipe.trainee.model
+    model = recipe.trainee.model if name == "default" else recipe.model
     return model.state_dict(), float(ndcg(recipe, demo.likes, among=SECOND_MEMBERS_USERS))
 
 

@@ -6,10 +6,11 @@ import pyarrow as pa
 import pytest
 
 from npr_spark.core.training.splits import KNOWN, PARTS, POSITIVES
+from npr_spark.core.training.tuple_draws import TupleRule
 from npr_spark.core.versions.shards import bucket_of
 from npr_spark.storage.parquet_files import read_with_arrow, read_with_petastorm
 from npr_spark.storage.warehouse import Warehouse
-from npr_spark.transforms.split import split_likes
+from npr_spark.transforms.split import numbered, with_parts
 from npr_spark.transforms.tuples import like_tuples, pair_tuples
 
 BUCKETS, ITEMS = 3, 30
@@ -21,17 +22,15 @@ def likes(spark):
     return spark.createDataFrame(pa.table({"user_id": [f"é{u}" for u in user], "item_id": item}))
 
 
-def split_of(likes, seed=0):
+def split_of(likes, seed=0, latest=False):
     items = likes.sparkSession.range(ITEMS).selectExpr("id AS item_id", "int(id) AS item")
-    return split_likes(likes, items, validation=0.2, test=0.1, buckets=BUCKETS, seed=seed)
+    parted = with_parts(likes, validation=0.2, test=0.1, seed=seed, latest=latest)
+    return numbered(parted, items, BUCKETS)
 
 
 def pairs_of(split, seed=0):
-    draws = dict.fromkeys(POSITIVES, 6)
-    pairs = pair_tuples(
-        split, buckets=BUCKETS, items=ITEMS, draws_per_user=draws, negatives=10, seed=seed
-    )
-    return sorted(pairs.collect())
+    sizes = {f"{stage}_{what}": 1 for stage in POSITIVES for what in ("likes", "users")}
+    return sorted(pair_tuples(split, BUCKETS, ITEMS, TupleRule(sizes, 6, 10, seed)).collect())
 
 
 def test_a_like_keeps_its_part_when_other_likes_come_and_go(likes):
@@ -43,6 +42,15 @@ def test_a_like_keeps_its_part_when_other_likes_come_and_go(likes):
     assert shares == pytest.approx({"train": 0.7, "validation": 0.2, "test": 0.1}, abs=0.04)
     assert parts(likes.where("item_id % 2 = 0")) < whole
     assert parts(likes, seed=1) != whole
+
+
+def test_with_recency_each_users_latest_likes_are_held_out(likes):
+    rows = split_of(likes.withColumn("timestamp", likes.item_id), latest=True).toPandas()
+    assert (rows.later == rows.groupby("user").item.rank(ascending=False) - 1).all()
+    in_order = rows.sort_values("item").assign(part=lambda r: r.split.map(PARTS.index))
+    assert in_order.groupby("user").part.is_monotonic_increasing.all()
+    shares = rows.split.value_counts(normalize=True).to_dict()
+    assert shares == pytest.approx({"train": 0.7, "validation": 0.2, "test": 0.1}, abs=0.02)
 
 
 def test_each_user_has_one_index_and_the_bucket_that_python_computes(likes):

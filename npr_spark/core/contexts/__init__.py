@@ -5,8 +5,8 @@ from collections.abc import Collection
 from npr_spark.core.contexts.context import Context
 from npr_spark.core.contexts.nearby import Nearby
 from npr_spark.core.contexts.regions import Regions
-from npr_spark.core.contexts.topics import Topics
-from npr_spark.core.contexts.visual import Visual
+from npr_spark.core.contexts.topics import DirichletTopics, Topics
+from npr_spark.core.contexts.visual import EncodedVisual, Visual, WholeVisual
 
 CONTEXTS: dict[str, type[Context]] = {
     "geo": Regions,
@@ -14,7 +14,16 @@ CONTEXTS: dict[str, type[Context]] = {
     "topic": Topics,
     "visual": Visual,
 }
+ALTERNATIVES: dict[str | None, type[Context]] = {
+    "lda": DirichletTopics,
+    "autoencoder": EncodedVisual,
+    "unreduced": WholeVisual,
+}
 FROM_IMAGE_FILES = ("visual", "latitude", "longitude")
+
+
+def context_class(name: str, method: str | None = None) -> type[Context]:
+    return ALTERNATIVES.get(method, CONTEXTS[name])
 
 
 def reads_image_files(columns: Collection[str]) -> bool:
@@ -35,6 +44,7 @@ __all__ = [
     "Regions",
     "Topics",
     "Visual",
+    "context_class",
     "contexts_of",
     "reads_image_files",
 ]

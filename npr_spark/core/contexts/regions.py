@@ -47,6 +47,11 @@ class Regions(Context):
         vectors[placed] = self.influence[KDTree(self.centres).query(points[placed])[1]]
         return vectors, placed
 
+    def positions(self) -> Array:
+        """The centres in degrees, as a row of latitudes and a row of longitudes."""
+        x, y, z = self.centres.T
+        return np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
+
 
 def positions(items: pa.Table) -> tuple[Array, Array]:
     """The items as points on the sphere, and which of them have a position."""

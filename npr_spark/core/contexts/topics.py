@@ -1,73 +1,76 @@
-"""The topic context: PCA of the words in tags, title and description (§5.3)."""
+"""The topic context: PCA of the items' words (§5.3), or LDA (its footnote 1)."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-from scipy import sparse
+from scipy import sparse, special
 
-from npr_spark.core.arrays import Array, indicator
-from npr_spark.core.contexts.context import Context
+from npr_spark.core.arrays import Array
 from npr_spark.core.contexts.pca import principal_axes
-
-BETWEEN_WORDS = r"[^\pL\pN\pM\p{So}]+"  # letters, digits, marks and emoji make words
+from npr_spark.core.contexts.vocabulary import WordContext, frequent_terms
 
 
 @dataclass(frozen=True)
-class Topics(Context):
-    columns = ("tags", "title", "description")
-    sample_size = 100_000
-
-    terms: Array
-    """The vocabulary as UTF-8, with a space between terms."""
+class Topics(WordContext):
     idf: Array
     basis: Array
     mean: Array
 
     @classmethod
     def fit(cls, items: pa.Table, dimensions: int, min_items: int, max_terms: int) -> Self | None:
-        rows, words = _words(items)
-        terms = pc.unique(words).sort()
-        occurs = _occurrences(rows, words, terms, len(items))
-        counts = occurs.sum(axis=0)
-        kept = np.argsort(-counts, kind="stable")[:max_terms]
-        kept = kept[counts[kept] >= min_items]
-        idf = (1 + np.log(len(items) / counts[kept])).astype(np.float32)
-        weights, present = _tf_idf(occurs[:, kept], idf)
+        terms, occurs = frequent_terms(items, min_items, max_terms)
+        idf = (1 + np.log(len(items) / occurs.sum(axis=0))).astype(np.float32)
+        weights, present = _tf_idf(occurs, idf)
         axes = principal_axes(weights[present], dimensions)
-        text = " ".join(terms.take(kept).to_pylist()).encode()
-        return cls(np.frombuffer(text, dtype=np.uint8), idf, *axes) if axes else None
-
-    @cached_property
-    def vocabulary(self) -> pa.Array:
-        return pa.array(self.terms.tobytes().decode().split(" "))
+        return cls(terms, idf, *axes) if axes else None
 
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
-        occurs = _occurrences(*_words(items), self.vocabulary, len(items))
-        weights, present = _tf_idf(occurs, self.idf)
+        weights, present = _tf_idf(self.occurrences(items), self.idf)
         return (weights @ self.basis - self.mean) * present[:, None], present
 
 
-def _words(items: pa.Table) -> tuple[Array, pa.Array]:
-    """Every word of the items' text, lower-cased, beside the row that it came from."""
-    texts = [
-        pc.binary_join(items[name], " ") if name == "tags" else items[name]
-        for name in Topics.columns_among(items.column_names)
-    ]
-    text = pc.binary_join_element_wise(*texts, " ", null_handling="replace")
-    # Decomposed, because the composed forms of pyarrow 14 are not those of its later versions.
-    split = pc.split_pattern_regex(pc.utf8_lower(pc.utf8_normalize(text, "NFKD")), BETWEEN_WORDS)
-    words = pc.list_flatten(split)
-    filled = pc.not_equal(words, "")
-    return np.asarray(pc.list_parent_indices(split).filter(filled)), words.filter(filled)
+@dataclass(frozen=True)
+class DirichletTopics(WordContext):
+    """An item's vector is its mixture of topics, less the mean mixture."""
+
+    sample_size = 20_000
+
+    components: Array
+    mean: Array
+
+    @classmethod
+    def fit(cls, items: pa.Table, dimensions: int, min_items: int, max_terms: int) -> Self | None:
+        terms, occurs = frequent_terms(items, min_items, max_terms)
+        if occurs.shape[1] < 2:
+            return None
+        lda = _lda(min(dimensions, occurs.shape[1]))
+        mixtures = lda.fit_transform(occurs[np.diff(occurs.indptr) > 0])
+        return cls(terms, lda.components_, mixtures.mean(axis=0))
+
+    def transform(self, items: pa.Table) -> tuple[Array, Array]:
+        occurs = self.occurrences(items)
+        present = np.diff(occurs.indptr) > 0
+        mixtures = (self._fitted.transform(occurs) - self.mean) * present[:, None]
+        return mixtures.astype(np.float32), present
+
+    @cached_property
+    def _fitted(self) -> Any:
+        """Rebuilt from its public attributes, so that nothing is pickled."""
+        lda, weights = _lda(len(self.components)), self.components
+        lda.components_, lda.n_features_in_ = weights, weights.shape[1]
+        lda.doc_topic_prior_ = 1 / len(weights)
+        log_shares = special.psi(weights) - special.psi(weights.sum(axis=1, keepdims=True))
+        lda.exp_dirichlet_component_ = np.exp(log_shares)
+        return lda
 
 
-def _occurrences(rows: Array, words: pa.Array, terms: pa.Array, items: int) -> sparse.csr_array:
-    term = np.asarray(pc.index_in(words, value_set=terms).fill_null(-1))
-    return indicator(rows[term >= 0], term[term >= 0], (items, len(terms)))
+def _lda(topics: int) -> Any:
+    from sklearn.decomposition import LatentDirichletAllocation  # a second to import
+
+    return LatentDirichletAllocation(topics, random_state=0)
 
 
 def _tf_idf(occurs: sparse.csr_array, idf: Array) -> tuple[sparse.csr_array, Array]:

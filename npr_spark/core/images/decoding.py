@@ -30,8 +30,13 @@ class DecodedImage:
     problem: str | None = None
 
 
-def decode_image(content: bytes | None, max_pixels: int = MAX_PIXELS) -> DecodedImage:
-    """Decode one file. `None` stands for a file that is not there."""
+def decode_image(
+    content: bytes | None, max_pixels: int = MAX_PIXELS, least_side: int | None = None
+) -> DecodedImage:
+    """Decode one file. `None` stands for a file that is not there.
+
+    With `least_side`, a JPEG is decoded at a smaller scale, which is many times faster.
+    """
     if content is None:
         return DecodedImage(problem="missing: there is no such file")
     try:
@@ -39,6 +44,8 @@ def decode_image(content: bytes | None, max_pixels: int = MAX_PIXELS) -> Decoded
             if image.width * image.height > max_pixels:
                 size = f"{image.width} x {image.height}"
                 return DecodedImage(problem=f"oversized: {size} is over {max_pixels:,} pixels")
+            if least_side:
+                image.draft(None, (least_side, least_side))
             return DecodedImage(_rgb(ImageOps.exif_transpose(image)), *_position(image))
     except Image.DecompressionBombError as error:
         return DecodedImage(problem=f"oversized: {error}")
@@ -46,6 +53,16 @@ def decode_image(content: bytes | None, max_pixels: int = MAX_PIXELS) -> Decoded
         return DecodedImage(problem=f"corrupt: not one of {', '.join(FORMATS)}")
     except Exception as error:  # Damaged files raise anything from OSError to struct.error.
         return DecodedImage(problem=f"corrupt: {error}")
+
+
+def thumbnail(content: bytes | None, side: int) -> bytes | None:
+    """An upright, square JPEG with none of the file's metadata."""
+    if not (pixels := decode_image(content, least_side=side).pixels):
+        return None
+    square = ImageOps.fit(pixels, (side, side))
+    square.info.clear()
+    square.save(encoded := io.BytesIO(), "JPEG", quality=80)
+    return encoded.getvalue()
 
 
 def _rgb(image: Image.Image) -> Image.Image:

@@ -1,7 +1,7 @@
 """The default recipe's first stage: a weighted sum of blocks, each a matrix product or co-likes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -15,11 +15,12 @@ from npr_spark.core.arrays import Array, row_of_entries
 from npr_spark.core.models.colikes import colike_evidence
 from npr_spark.core.models.paired_products import weighted_sums
 from npr_spark.core.models.pooled import pooling_weights
+from npr_spark.core.models.recency import weighed_by_recency
 from npr_spark.core.ranking.scorer import Scorer, Users
 from npr_spark.core.sparse_products import strongest_products, with_short_indices
 
 # Where the weights start, and where they stay when there are no likes to learn them from.
-START = {"latent": 4.0, "popularity": 0.2, "colikes": 4.0}
+START = {"latent": 4.0, "popularity": 0.2, "attributes": 0.3, "colikes": 4.0}
 CONTEXT_START = 2.0
 ACTIVITY_RANGE = 2.5  # standard deviations; past that, a weight's trend is not extrapolated
 VALUES_PER_STEP = 2**20  # gathered item vectors stay in the cache
@@ -27,11 +28,12 @@ VALUES_PER_STEP = 2**20  # gathered item vectors stay in the cache
 
 @dataclass(frozen=True)
 class Blend(Scorer):
-    """score(u, i) = Σ_b w_b(u) · block_b(u, i), from the user's likes alone.
+    """score(u, i) = Σ_b w_b(u) · block_b(u, i), from the user's likes and attributes alone.
 
     A taste block (the latent vectors, or a context) is the cosine between an item and the user's
     pooled likes. A bias block is the same for every user: popularity, hubness (how strongly
-    other items point to this one as a neighbour), or having a context. The last block is co-likes.
+    other items point to this one as a neighbour), or having a context. Then come the lifts of the
+    user's attributes, which are their `vectors`, and last the co-likes.
     Each weight is linear in the log of the user's number of likes.
     """
 
@@ -39,7 +41,7 @@ class Blend(Scorer):
     bytes_per_score = 8
 
     vectors: Tensor
-    """A row for each item: the taste blocks side by side, then a column for each bias block."""
+    """A row for each item: the taste blocks, a column for each bias block, and the lifts."""
     taste_widths: Tensor
     pooling: Tensor
     nearest: Tensor
@@ -48,6 +50,9 @@ class Blend(Scorer):
     """Two rows: each block's weight for a user of mean activity, and its slope."""
     activity_scale: Tensor
     """The mean and the standard deviation of log(likes)."""
+    attribute_count: Tensor = field(default_factory=lambda: torch.tensor(0), kw_only=True)
+    half_life: Tensor = field(default_factory=lambda: torch.tensor(torch.inf), kw_only=True)
+    """A like counts about half as much once the user has liked this many more."""
 
     @classmethod
     def assemble(
@@ -56,6 +61,7 @@ class Blend(Scorer):
         contexts: Mapping[str, Array],
         like_counts: Array,
         neighbours: tuple[Array, Array],
+        lifts: Array | None = None,
     ) -> Self:
         """A blend with the starting weights. `block_names` gives the blocks' order."""
         nearest, strengths = neighbours
@@ -67,15 +73,15 @@ class Blend(Scorer):
         ]
         widths = [latent.shape[1], *(rows.shape[1] for rows in contexts.values())]
         # Filled in place: with contexts, this is the largest thing that training holds.
-        vectors = torch.empty(len(latent), sum(widths) + len(biases))
-        first, *others, last = vectors.split([*widths, len(biases)], dim=1)
+        attribute_count = 0 if lifts is None else lifts.shape[1]
+        vectors = torch.empty(len(latent), sum(widths) + len(biases) + attribute_count)
+        first, *others, last = vectors.split([*widths, len(biases) + attribute_count], dim=1)
         first.copy_(latent)
         for taste, rows in zip(others, contexts.values(), strict=True):
             _level(taste.copy_(torch.from_numpy(rows)))
-        last.copy_(torch.from_numpy(np.transpose(biases)))
-        start = [
-            START.get(name, CONTEXT_START * (name in contexts)) for name in block_names(contexts)
-        ]
+        last.copy_(torch.from_numpy(np.column_stack(biases if lifts is None else [*biases, lifts])))
+        names = block_names(contexts, bool(attribute_count))
+        start = [START.get(name, CONTEXT_START * (name in contexts)) for name in names]
         return cls(
             vectors=vectors,
             taste_widths=torch.tensor(widths),
@@ -84,6 +90,7 @@ class Blend(Scorer):
             strengths=torch.from_numpy(strengths),
             weights=torch.tensor([start, [0.0] * len(start)]),
             activity_scale=torch.tensor([0.0, 1.0]),
+            attribute_count=torch.tensor(attribute_count),
         ).to(latent.device)
 
     def without_latent(self) -> Self:
@@ -96,12 +103,13 @@ class Blend(Scorer):
 
     def block_widths(self) -> Tensor:
         """The columns of `vectors` that each block takes."""
-        biases = self.vectors.shape[1] - int(self.taste_widths.sum())
-        return F.pad(self.taste_widths, (0, biases), value=1)
+        tastes, attributes = self.taste_widths.tolist(), int(self.attribute_count)
+        biases = [1] * (self.vectors.shape[1] - sum(tastes) - attributes)
+        return self.taste_widths.new_tensor([*tastes, *biases, *filter(None, [attributes])])
 
     def scores(self, users: Users, items: slice, out: Tensor) -> None:
         weights = self.user_weights(users.likes)
-        torch.mm(self.queries(users.likes, weights), self.vectors[items].T, out=out)
+        torch.mm(self.queries(users, weights), self.vectors[items].T, out=out)
         totals = self.colike_totals(users.likes, len(self.vectors))
         totals = totals if out.shape[1] == totals.shape[1] else totals[:, items]
         user = row_of_entries(totals)
@@ -109,43 +117,61 @@ class Blend(Scorer):
         places, colikes = map(self.sent, (user * out.shape[1] + totals.indices, colikes))
         out.view(-1).scatter_add_(0, places, colikes)
 
-    def block_scores(self, likes: sparse.csr_array, items: Array) -> tuple[Tensor, Tensor]:
+    def parts(self, users: Users, items: Array, contexts: Mapping[str, int]) -> dict[str, Tensor]:
+        blocks = self.block_scores(users, items)[0] * self.user_weights(users.likes)[:, None]
+        # Models of formats 1 and 2 do not name their contexts.
+        names = list(contexts) or [f"context {n}" for n in range(1, len(self.taste_widths))]
+        parts: dict[str, Tensor] = {}
+        each = zip(block_names(names, bool(self.attribute_count)), blocks.unbind(2), strict=True)
+        for block, part in each:
+            name = "popularity" if block == "hubness" else block.removeprefix("has_")
+            parts[name] = parts.get(name, 0) + part
+        return parts
+
+    def item_vectors(self, items: Array) -> Tensor:
+        return self.vectors[items, : int(self.taste_widths.sum())]
+
+    def block_scores(self, users: Users, items: Array) -> tuple[Tensor, Tensor]:
         """For a few distinct items a user: each block's unweighted score, and the rest of the
         co-like evidence. Both are users × items × values."""
         widths = self.block_widths()
         block_of_column = torch.eye(len(widths), device=widths.device).repeat_interleave(widths, 0)
         step = max(1, VALUES_PER_STEP // (items.shape[1] * self.vectors.shape[1]))
-        steps = zip(self.sent(items).split(step), self.profiles(likes).split(step), strict=True)
+        steps = zip(self.sent(items).split(step), self.profiles(users).split(step), strict=True)
         dense = [
             F.embedding(some.clamp(min=0), self.vectors).mul_(profile[:, None]) @ block_of_column
             for some, profile in steps
         ]
-        evidence = self.colike_evidence(likes, items)
+        evidence = self.colike_evidence(users.likes, items)
         return torch.cat([torch.cat(dense), evidence[:, :, :1]], dim=2), evidence[:, :, 1:]
 
     def colike_evidence(self, likes: sparse.csr_array, items: Array) -> Tensor:
-        return self.sent(colike_evidence(likes, *self._neighbours, items))
+        return self.sent(colike_evidence(self._weighed(likes), *self._neighbours, items))
 
     def colike_totals(self, likes: sparse.csr_array, most: int) -> sparse.csr_array:
         """The highest of the items' total strengths as neighbours of each user's likes."""
-        return strongest_products(likes, self._graph, most)
+        return strongest_products(self._weighed(likes), self._graph, most)
 
     def user_weights(self, likes: sparse.csr_array) -> Tensor:
         return self.weights[0] + self.activity(likes)[:, None] * self.weights[1]
 
-    def queries(self, likes: sparse.csr_array, weights: Tensor) -> Tensor:
+    def queries(self, users: Users, weights: Tensor) -> Tensor:
         """Times `vectors`, these give the weighted sum of all blocks but co-likes."""
-        return self.profiles(likes) * weights[:, :-1].repeat_interleave(self.block_widths(), dim=1)
+        return self.profiles(users) * weights[:, :-1].repeat_interleave(self.block_widths(), dim=1)
 
-    def profiles(self, likes: sparse.csr_array) -> Tensor:
-        """The user's side of each taste block and each bias block, side by side."""
-        pooled, widths = self.pooled(likes, self.vectors), self.taste_widths.tolist()
-        *tastes, biases = pooled.split([*widths, pooled.shape[1] - sum(widths)], dim=1)
-        return torch.cat([*map(F.normalize, tastes), torch.ones_like(biases)], dim=1)
+    def profiles(self, users: Users) -> Tensor:
+        """The user's side of each block but co-likes, side by side."""
+        pooled, widths = self.pooled(users.likes, self.vectors), self.taste_widths.tolist()
+        rest = pooled.shape[1] - sum(widths)
+        *tastes, _ = pooled.split([*widths, rest], dim=1)
+        attributes = pooled.new_tensor(users.vectors)
+        others = F.pad(attributes, (rest - attributes.shape[1], 0), value=1)
+        return torch.cat([*map(F.normalize, tastes), others], dim=1)
 
     def pooled(self, likes: sparse.csr_array, table: Tensor) -> Tensor:
         starts, liked = self.sent(likes.indptr).long(), self.sent(likes.indices).long()
-        return weighted_sums(starts, liked, self.pooling[liked], table)
+        weights = self.pooling[liked] * self.sent(self._weighed(likes).data)
+        return weighted_sums(starts, liked, weights, table)
 
     def activity(self, likes: sparse.csr_array) -> Tensor:
         mean, spread = self.activity_scale
@@ -154,6 +180,9 @@ class Blend(Scorer):
 
     def sent(self, array: Array) -> Tensor:
         return torch.as_tensor(array, device=self.device)
+
+    def _weighed(self, likes: sparse.csr_array) -> sparse.csr_array:
+        return weighed_by_recency(likes, float(self.half_life))
 
     @cached_property
     def _neighbours(self) -> tuple[Array, Array]:
@@ -167,13 +196,14 @@ class Blend(Scorer):
         return with_short_indices(strengths.ravel(), nearest.ravel(), starts, len(nearest))
 
 
-def block_names(contexts: Mapping[str, Array]) -> list[str]:
+def block_names(contexts: Collection[str], attributes: bool) -> list[str]:
     return [
         "latent",
         *contexts,
         "popularity",
         "hubness",
         *(f"has_{name}" for name in contexts),
+        *["attributes"] * attributes,
         "colikes",
     ]
 

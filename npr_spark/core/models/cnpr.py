@@ -1,74 +1,37 @@
 """C-NPR as the paper gives it (§4, §5.2): the network, its objective and its ranking."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from npr_spark.core.arrays import Array, distinct
+from npr_spark.core.arrays import Array
 from npr_spark.core.models.paired_products import paired_products
-from npr_spark.core.ranking.scorer import Scorer, Users
-
-START_SPREAD = 0.05  # the paper starts from U[0, 1], which learns far more slowly
-
-
-@dataclass(frozen=True)
-class Pairs:
-    """Tuples (h, j, k) with g(h, j, k): +1 where h likes j and not k, -1 the other way (§4.1)."""
-
-    users: Tensor
-    """The distinct h. The tuples are in their order."""
-    user_starts: Tensor
-    user_at: Tensor
-    items: Tensor
-    """Two rows: j, for the first branch, and k, for its mirror."""
-    item_rows: Tensor
-    """The distinct rows of the two item tables that `items` name."""
-    item_at: Tensor
-    label: Tensor
-
-    @classmethod
-    def of(cls, user: Array, items: Array, label: Array, item_count: int) -> "Pairs":
-        """Repeats are found here, on the host: a GPU would have to stop and tell their number."""
-        users, user_at = distinct(user)
-        order = np.argsort(user_at, kind="stable")
-        items = items.take(order, axis=1).astype(np.int64)
-        item_rows, item_at = distinct((items + np.array([[0], [item_count]])).ravel())
-        starts = np.r_[0, np.bincount(user_at).cumsum()]
-        columns = users, starts, user_at[order], items, item_rows, item_at, label[order]
-        return cls(*map(torch.from_numpy, columns))
+from npr_spark.core.models.pairs import PairModel, Pairs, ranking_losses
+from npr_spark.core.ranking.scorer import Scorer, Users, block_products
 
 
-class CNPR(nn.Module):
-    """Two branches, each r = relu(w · [p∘q, v∘v̄, t∘t̄, g∘ḡ] + b).
+class CNPR(PairModel):
+    """Two branches, each r = relu(w · [p∘q, v∘v̄, t∘t̄, g∘ḡ] + b). NPR-noact has no ReLU.
 
-    They share the user's row, [p, v, t, g]. Each has its own item table, w and b.
+    They share the user's row, [p, v, t, g]. Each has its own half of the item table, w and b.
     """
 
-    tables, private = ("user_table", "item_tables"), ("user_table",)
-    features: Tensor
-
     def __init__(
-        self, users: int, items: int, factors: int, contexts: Mapping[str, Tensor], dropout: float
+        self,
+        users: int,
+        items: int,
+        factors: int,
+        contexts: Mapping[str, Tensor],
+        dropout: float,
+        relu: bool = True,
     ) -> None:
-        super().__init__()
-        self.widths = {"latent": factors} | {name: x.shape[1] for name, x in contexts.items()}
-        width = sum(self.widths.values())
-        self.item_count, self.dropout = items, dropout
-        self.user_table = nn.Parameter(torch.randn(users, width) * START_SPREAD)
-        self.item_tables = nn.Parameter(torch.randn(2 * items, factors) * START_SPREAD)
-        self.weights = nn.Parameter(torch.rand(2, width))
+        super().__init__(users, factors, contexts, (2 * items, factors))
+        self.mirror_offset, self.dropout, self.relu = items, dropout, relu
+        self.weights = nn.Parameter(torch.rand(2, self.user_table.shape[1]))
         self.biases = nn.Parameter(torch.rand(2))
-        features = torch.cat([torch.empty(items, 0), *contexts.values()], dim=1)
-        self.register_buffer("features", features, persistent=False)
-
-    def rows(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
-        """The distinct user rows and item rows that the tuples touch."""
-        users = F.embedding(pairs.users, self.user_table, sparse=True)
-        return users, F.embedding(pairs.item_rows, self.item_tables, sparse=True)
 
     def forward(self, pairs: Pairs, users: Tensor, items: Tensor) -> list[Tensor]:
         """r_hj and r'_hk. Tuples that share a row share its dropout."""
@@ -85,7 +48,7 @@ class CNPR(nn.Module):
                 score = score + paired_products(
                     pairs.user_starts, item, tastes * context_w, self.features
                 )
-            scores.append(F.relu(score))
+            scores.append(F.relu(score) if self.relu else score)
         return scores
 
     def _drop(self, rows: Tensor) -> Tensor:
@@ -98,8 +61,10 @@ class CNPR(nn.Module):
         return rows * kept.div_(1 - self.dropout)
 
     def scorer(self) -> "BranchMean":
-        tables = self.item_tables.detach().view(2, self.item_count, -1)
-        return BranchMean(tables, self.features, self.weights.detach(), self.biases.detach())
+        tables = self.item_table.detach().unflatten(0, (2, -1))
+        features = self.features.view(tables.shape[1], self.features.shape[1])
+        weights, biases = self.weights.detach(), self.biases.detach()
+        return BranchMean(tables, features, weights, biases, torch.tensor(self.relu))
 
 
 class PairLoss:
@@ -108,15 +73,13 @@ class PairLoss:
     `l2` holds λ for "item", for "latent" (the user's factors) and for each context.
     """
 
-    def __init__(self, model: CNPR, l2: Mapping[str, float]) -> None:
-        per_column = [l2[name] for name, width in model.widths.items() for _ in range(width)]
-        self.user_l2 = model.weights.new_tensor(per_column)
-        self.item_l2 = l2["item"]
+    def __init__(self, model: PairModel, l2: Mapping[str, float]) -> None:
+        self.user_l2, self.item_l2 = model.per_column(l2), l2["item"]
 
     def __call__(self, model: CNPR, pairs: Pairs) -> Tensor:
         users, items = model.rows(pairs)
         first, second = model(pairs, users, items)
-        loss = -F.logsigmoid((first - second) * pairs.label).mean()
+        loss = ranking_losses(first, second, pairs).mean()
         if not model.training:
             return loss
         return loss + users.square().sum(0) @ self.user_l2 + self.item_l2 * items.square().sum()
@@ -128,11 +91,13 @@ class BranchMean(Scorer):
 
     kind = "cnpr"
     bytes_per_score = 13
+    remainder = "ReLU"
 
     item_tables: Tensor
     features: Tensor
     weights: Tensor
     biases: Tensor
+    relu: Tensor = field(default_factory=lambda: torch.tensor(True))
 
     def scores(self, users: Users, items: slice, out: Tensor) -> None:
         factors = self.item_tables.shape[2]
@@ -145,7 +110,20 @@ class BranchMean(Scorer):
                 vectors * self.weights[:, None], self.item_tables, self.biases, strict=True
             )
         )
-        # Where both ReLUs give zero, the mean before them, which is negative, breaks the tie.
         before = torch.add(first, second, out=out)
-        after = first.relu_().add_(second.relu_())
-        torch.where(after > 0, after, before, out=out).mul_(0.5)
+        if self.relu:
+            # Where both ReLUs give zero, the mean before them, which is negative, breaks the tie.
+            after = first.relu_().add_(second.relu_())
+            torch.where(after > 0, after, before, out=out)
+        out.mul_(0.5)
+
+    def parts(self, users: Users, items: Array, contexts: Mapping[str, int]) -> dict[str, Tensor]:
+        rows = [
+            torch.cat([table[items], self.features[items]], dim=2) * weights
+            for table, weights in zip(self.item_tables, self.weights, strict=True)
+        ]
+        queries = self.weights.new_tensor(users.vectors)
+        return block_products(queries, (rows[0] + rows[1]) / 2, contexts)
+
+    def item_vectors(self, items: Array) -> Tensor:
+        return self.item_tables[:, items].mean(dim=0)

@@ -76,19 +76,26 @@ def colike_evidence(
     `total` is the co-like block: the root of the summed strengths. The root evens out a long tail
     that would otherwise drown the other blocks. `share` counts a strength as its share of all that
     the liked item gives out. `typical_share` weighs that by how strongly the liked item points to
-    the user's other likes. An item of -1 is no item.
+    the user's other likes. A like's value weighs its strengths. An item of -1 is no item.
     """
     found = np.zeros((*items.shape, len(EVIDENCE)), dtype=np.float32)
     starts, liked, items = (
         np.ascontiguousarray(part, np.int64) for part in (likes.indptr, likes.indices, items)
     )
-    _gather_evidence(starts, liked, items, nearest.view(np.uint32), strengths, found)
+    weights = likes.data.astype(np.float32, copy=False)
+    _gather_evidence(starts, liked, weights, items, nearest.view(np.uint32), strengths, found)
     return np.sqrt(found, out=found)
 
 
 @compiled
 def _gather_evidence(
-    starts: Array, liked: Array, items: Array, nearest: Array, strengths: Array, found: Array
+    starts: Array,
+    liked: Array,
+    weights: Array,
+    items: Array,
+    nearest: Array,
+    strengths: Array,
+    found: Array,
 ) -> None:
     # The spare last place takes the writes for an item of -1.
     place = np.zeros(len(nearest) + 1, dtype=np.int32)
@@ -100,7 +107,7 @@ def _gather_evidence(
             place[item] = at + 1
         for like in likes:
             is_liked[like] = 1
-        for like in likes:
+        for entry, like in enumerate(likes):
             others, strength = nearest[like], strengths[like]
             given, typical, count = 1e-12, 0.0, 0
             for at in range(len(others)):
@@ -110,11 +117,12 @@ def _gather_evidence(
                 count += (place[others[at]] > 0) & (strength[at] > 0)
             for at in hits[:count]:
                 evidence = found[user, place[others[at]] - 1]
-                evidence[0] += strength[at]
+                vote = strength[at] * weights[starts[user] + entry]
+                evidence[0] += vote
                 evidence[1] += 1
-                evidence[2] = max(evidence[2], strength[at])
-                evidence[3] += strength[at] / given
-                evidence[4] += strength[at] / given * typical
+                evidence[2] = max(evidence[2], vote)
+                evidence[3] += vote / given
+                evidence[4] += vote / given * typical
         for item in items[user]:
             place[item] = 0
         for like in likes:

@@ -11,10 +11,7 @@ warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 
 def paired_products(starts: Tensor, items: Tensor, users: Tensor, table: Tensor) -> Tensor:
-    """`users[u] · table[i]` for each i in `items[starts[u] : starts[u + 1]]`.
-
-    The gradient reaches `users` alone.
-    """
+    """`users[u] · table[i]` for each i in `items[starts[u] : starts[u + 1]]`."""
     return _PairedProducts.apply(starts, items, users, table)
 
 
@@ -26,7 +23,7 @@ def weighted_sums(starts: Tensor, items: Tensor, weights: Tensor, table: Tensor)
 class _PairedProducts(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, starts: Tensor, items: Tensor, users: Tensor, table: Tensor) -> Tensor:
-        ctx.save_for_backward(starts, items, table)
+        ctx.save_for_backward(starts, items, users, table)
         shape, zeros = (len(users), len(table)), table.new_zeros(len(items))
         if len(items) > len(users) * len(table):  # a sparse tensor cannot hold that many repeats
             rows = torch.repeat_interleave(starts.diff(), output_size=len(items))
@@ -35,6 +32,11 @@ class _PairedProducts(torch.autograd.Function):
         return torch.sparse.sampled_addmm(pattern, users, table.T).values().clone()
 
     @staticmethod
-    def backward(ctx: Any, errors: Tensor) -> tuple[None, None, Tensor, None]:
-        starts, items, table = ctx.saved_tensors
-        return None, None, weighted_sums(starts, items, errors.contiguous(), table), None
+    def backward(ctx: Any, errors: Tensor) -> tuple[None, None, Tensor, Tensor | None]:
+        starts, items, users, table = ctx.saved_tensors
+        table = table.detach().requires_grad_(ctx.needs_input_grad[3])
+        with torch.enable_grad():
+            by_user = weighted_sums(starts, items, errors.contiguous(), table)
+        # The table's gradient is the same sums, transposed.
+        by_row = torch.autograd.grad(by_user, table, users)[0] if table.requires_grad else None
+        return None, None, by_user.detach(), by_row

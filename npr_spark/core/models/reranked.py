@@ -27,6 +27,7 @@ class Reranked(Blend):
 
     kind = "reranked"
     shortlist = 100
+    remainder = "second stage"
 
     traits: Tensor
     """A row for each item: see `item_traits`."""
@@ -61,7 +62,7 @@ class Reranked(Blend):
         if not len(self.index):
             return None
         weights = self.user_weights(users.likes)
-        queries = self.queries(users.likes, weights)
+        queries = self.queries(users, weights)
         near = self._opened_index.search(queries.cpu().numpy(), PROPOSALS_PER_LISTED * count)
         coliked, strength = padded_rows(self.colike_totals(users.likes, count), count)
         items = np.sort(np.hstack([near, np.where(strength > 0, coliked, -1)]))
@@ -72,7 +73,7 @@ class Reranked(Blend):
         return items, (dense.view(items.shape) + colikes).cpu().numpy()
 
     def rescore(self, users: Users, items: Array, scores: Array) -> Array:
-        features = pair_features(self, self.traits, users.likes, items, scores)
+        features = pair_features(self, self.traits, users, items, scores)
         layers = self.first_layer, self.first_bias, self.last_layer
         return scores + correction(features, *layers).cpu().numpy()
 
@@ -87,16 +88,16 @@ def correction(features: Tensor, first: Tensor, bias: Tensor, last: Tensor) -> T
 
 
 def pair_features(
-    blend: Blend, traits: Tensor, likes: sparse.csr_array, items: Array, scores: Array
+    blend: Blend, traits: Tensor, users: Users, items: Array, scores: Array
 ) -> Tensor:
     """What is known of each user and each item on their shortlist, which is best first."""
-    blocks, evidence = blend.block_scores(likes, items)
+    blocks, evidence = blend.block_scores(users, items)
     listed = _latent_rows(blend, items)
     # An item is likelier if it resembles the best on the list, or any single like.
     to_leaders = (listed @ listed[:, :LEADERS].mT).relu_()
     to_leaders.diagonal(dim1=1, dim2=2).zero_()
     by_rank = 1 / (3 + torch.arange(to_leaders.shape[2], device=traits.device))
-    compared, stands_for = _some_likes(likes)
+    compared, stands_for = _some_likes(users.likes)
     to_likes = (_latent_rows(blend, compared) @ listed.mT).relu_()
     others = [
         to_leaders @ by_rank,
@@ -104,7 +105,7 @@ def pair_features(
         to_likes.amax(dim=1),
         (to_likes.square_().square_().sum(dim=1) * blocks.new_tensor(stands_for)).sqrt(),
         blocks.new_tensor(scores),
-        blend.activity(likes)[:, None].expand(items.shape),
+        blend.activity(users.likes)[:, None].expand(items.shape),
     ]
     return torch.cat([blocks, evidence, traits[items], torch.stack(others, dim=2)], dim=2)
 

@@ -1,6 +1,7 @@
 """What the ranker needs from a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import ClassVar, Self
 
@@ -13,7 +14,10 @@ from npr_spark.core.arrays import Array
 
 @dataclass(frozen=True)
 class Users:
-    """A batch of users: the vectors that were trained for them, and their likes."""
+    """A batch of users: the vectors that a recipe gives them, and their likes.
+
+    A like's value is its place among the user's, counting back from the latest.
+    """
 
     vectors: Array
     likes: sparse.csr_array
@@ -42,6 +46,9 @@ class Scorer(ABC):
     shortlist: ClassVar[int] = 0
     """If it has a second stage, the least number of a user's best items that `rescore` gets."""
 
+    remainder: ClassVar[str | None] = None
+    """The name of whatever makes a score differ from the sum of its `parts`."""
+
     @abstractmethod
     def scores(self, users: Users, items: slice, out: torch.Tensor) -> None:
         """Fill a float32 matrix that has a row for each user and a column for each item."""
@@ -57,6 +64,19 @@ class Scorer(ABC):
         """The final scores of each user's shortlist, which is best first."""
         return scores
 
+    def parts(
+        self, users: Users, items: Array, contexts: Mapping[str, int]
+    ) -> dict[str, torch.Tensor]:
+        """Each block's part of the scores of a few distinct items a user.
+
+        `contexts` has the width of each context that it was trained with.
+        """
+        raise NotImplementedError
+
+    def item_vectors(self, items: Array) -> torch.Tensor:
+        """Rows whose cosine says how alike it finds two items."""
+        raise NotImplementedError
+
     @property
     def device(self) -> torch.device:
         return next(iter(self.tensors().values())).device
@@ -66,3 +86,12 @@ class Scorer(ABC):
 
     def to(self, device: torch.device) -> Self:
         return replace(self, **{name: value.to(device) for name, value in self.tensors().items()})
+
+
+def block_products(
+    queries: torch.Tensor, rows: torch.Tensor, contexts: Mapping[str, int]
+) -> dict[str, torch.Tensor]:
+    """Each user's query times their items' rows, by block: latent, and then the contexts."""
+    widths = {"latent": queries.shape[1] - sum(contexts.values()), **contexts}
+    blocks = (queries[:, None] * rows).split(list(widths.values()), dim=2)
+    return {name: block.sum(dim=2) for name, block in zip(widths, blocks, strict=True)}

@@ -6,13 +6,18 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor
 
 from npr_spark.core.arrays import Array
 from npr_spark.core.models.blend import Blend, block_names
 from npr_spark.core.models.colikes import nearest_items
 from npr_spark.core.models.pooled import Histories, ItemStatistics, PooledNetwork, SoftmaxLoss
+from npr_spark.core.models.recency import HALF_LIVES
 from npr_spark.core.models.reranked import Reranked, item_traits
+from npr_spark.core.ranking.metrics import per_user
+from npr_spark.core.ranking.scorer import Users
+from npr_spark.core.ranking.top_k import top_k
 from npr_spark.core.recipes.presets import DefaultSettings
 from npr_spark.core.training import like_stream
 from npr_spark.core.training.block_weights import Shortlists
@@ -27,7 +32,7 @@ TEMPERATURES = (0.08, 0.12, 0.18, 0.27)  # the second serves where there are no 
 TRIAL_EPOCHS = 2
 LEAST_GAIN, PATIENCE_IN_STEPS = 4e-3, 80
 BLEND_USERS, SECOND_STAGE_USERS = 2000, 8000
-BLEND_LIST = 200
+BLEND_LIST, JUDGED_LIST = 200, 20
 LEAST_STEPS_AN_EPOCH = 16
 BYTES_PER_NEIGHBOUR = 8
 
@@ -53,6 +58,14 @@ def _lowest(trials: Iterator[tuple[float, Trainee]]) -> Trainee:
     return best
 
 
+def _with_best_half_life(blend: Blend, known: Users, held_out: sparse.csr_array) -> Blend:
+    def ndcg(candidate: Blend) -> float:
+        lists = top_k(candidate, known, known.likes, JUDGED_LIST)
+        return per_user(lists, held_out, JUDGED_LIST)["ndcg"].mean()
+
+    return max((replace(blend, half_life=torch.tensor(likes)) for likes in HALF_LIVES), key=ndcg)
+
+
 class DefaultRecipe:
     """A team shares the network's steps. Each member works out the rest for itself."""
 
@@ -75,7 +88,8 @@ class DefaultRecipe:
         known, held_out = like_stream.validation_users(self.data, SECOND_STAGE_USERS)
         # The network is judged by what it adds to the other blocks. Lists that stay the same
         # make that cheap to measure, and keep the measurements comparable.
-        shortlists = Shortlists(self.blend, known[:BLEND_USERS], held_out[:BLEND_USERS], BLEND_LIST)
+        few = known[:BLEND_USERS], held_out[:BLEND_USERS]
+        shortlists = Shortlists(self.blend, *few, BLEND_LIST)
 
         def validation_loss() -> float:
             shortlists.rescore_latent(self._blend())
@@ -98,14 +112,17 @@ class DefaultRecipe:
                 self.trainee = _lowest(map(trial, TEMPERATURES))
         self._fit("train", self.settings.epochs, report, stopping)
         validation_loss()
-        self.shares = dict(zip(block_names(self.data.contexts), shortlists.shares(), strict=True))
+        if self.settings.recency and shortlists.hits:
+            shortlists = Shortlists(_with_best_half_life(self.blend, *few), *few, BLEND_LIST)
+            validation_loss()
+        self.shares = dict(zip(self._block_names(), shortlists.shares(), strict=True))
         traits = self._traits("train")
         self.second_stage = traits, fit_second_stage(self.blend, traits, known, held_out)
 
     def fit_all(self, report: Report) -> None:
-        weights, scale = self.blend.weights, self.blend.activity_scale
+        kept = {n: getattr(self.blend, n) for n in ("weights", "activity_scale", "half_life")}
         del self.blend  # two at once would double the peak memory
-        self.blend = replace(self._assemble("final"), weights=weights, activity_scale=scale)
+        self.blend = replace(self._assemble("final"), **kept)
         self.trainee.optimiser.learning_rate = self.settings.learning_rate / 2
         self._fit("final", self.settings.final_epochs, report)
         if self.second_stage:
@@ -118,15 +135,19 @@ class DefaultRecipe:
         return scorer.indexed() if self.data.items >= self.settings.index_from_items else scorer
 
     def user_vectors(self, users: Array) -> Array:
-        return np.empty((len(users), 0), dtype=np.float32)
+        return self.data.attributes_of(users)
 
     def learned(self) -> dict[str, float]:
-        weights = zip(block_names(self.data.contexts), self.blend.weights[0].tolist(), strict=True)
+        weights = zip(self._block_names(), self.blend.weights[0].tolist(), strict=True)
         return {
             "temperature": self.trainee.loss.temperature,
+            **({"half_life": float(self.blend.half_life)} if self.settings.recency else {}),
             **{f"weight_{name}": weight for name, weight in weights},
             **{f"share_{name}": share for name, share in self.shares.items()},
         }
+
+    def _block_names(self) -> list[str]:
+        return block_names(self.data.contexts, bool(self.data.attributes))
 
     def _blend(self) -> Blend:
         self.blend.latent().copy_(self.trainee.model.item_table.detach())
@@ -153,7 +174,8 @@ class DefaultRecipe:
         buckets = like_stream.capped_buckets(self.data, stage)
         nearest = nearest_items(buckets, self.like_counts, neighbours)
         latent = self.trainee.model.item_table.detach()
-        return Blend.assemble(latent, self.data.contexts, self.like_counts, nearest)
+        lifts = like_stream.attribute_lifts(self.data, stage)
+        return Blend.assemble(latent, self.data.contexts, self.like_counts, nearest, lifts)
 
     def _traits(self, stage: Stage) -> Tensor:
         buckets = like_stream.capped_buckets(self.data, stage)

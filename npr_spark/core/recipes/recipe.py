@@ -4,10 +4,13 @@ from typing import Protocol
 
 from npr_spark.core.arrays import Array
 from npr_spark.core.ranking.scorer import Scorer
+from npr_spark.core.training.data import TrainingData
 from npr_spark.core.training.trainer import Report
 
 
 class Recipe(Protocol):
+    data: TrainingData
+
     def fit_held_out(self, report: Report) -> None:
         """Train on the training likes, and adapt to the validation likes."""
 
@@ -18,7 +21,7 @@ class Recipe(Protocol):
         """The item side as it stands. Further training may change it."""
 
     def user_vectors(self, users: Array) -> Array:
-        """The trained rows of these user indices."""
+        """What the scorer needs of these user indices, besides their likes."""
 
     def learned(self) -> dict[str, float]:
         """What validation decided, for the record."""

@@ -24,21 +24,19 @@ PULL_TO_START = 3.0  # in likes: it decides the weights only when there are very
 class Shortlists:
     """Validation users' best items under a blend, marked where the user went on to like one."""
 
-    def __init__(
-        self, blend: Blend, known: sparse.csr_array, held_out: sparse.csr_array, length: int
-    ) -> None:
-        users, catalog = known.shape
+    def __init__(self, blend: Blend, known: Users, held_out: sparse.csr_array, length: int) -> None:
+        users, catalog = held_out.shape
         if users:
-            scale = [log_likes(known).mean(), log_likes(known).std() + 0.1]
+            scale = [log_likes(known.likes).mean(), log_likes(known.likes).std() + 0.1]
             blend = replace(blend, activity_scale=blend.weights.new_tensor(scale))
         self.blend = blend
-        lists = top_k(blend.without_latent(), Users.from_likes(known), known, length)
+        lists = top_k(blend.without_latent(), known, known.likes, length)
         # Some random items too, or weights that lift junk from below the list would look good.
         rng, count = np.random.default_rng(0), min(length // 5, catalog)
         strays = (
             rng.integers(catalog, size=(users, 1)) + rng.permutation(catalog)[:count]
         ) % catalog
-        taken = known + held_out + indicator(lists.user, lists.item, known.shape)
+        taken = known.likes + held_out + indicator(lists.user, lists.item, held_out.shape)
         strays[entries_at(taken, strays) > 0] = -1
         items = np.hstack([lists.padded(users, length)[0], strays])
         credit = credit_of(items, held_out)
@@ -53,7 +51,7 @@ class Shortlists:
     def rescore_latent(self, blend: Blend) -> None:
         """Take the first block's scores from a blend whose latent vectors have trained on."""
         latent = blend.latent().contiguous()
-        profiles = F.normalize(blend.pooled(self.known, latent))
+        profiles = F.normalize(blend.pooled(self.known.likes, latent))
         parts = (part.split(USERS_PER_STEP) for part in (self.blocks, self.items, profiles))
         for blocks, items, profile in zip(*parts, strict=True):
             scores = (F.embedding(items.clamp(min=0), latent) @ profile[:, :, None]).squeeze(2)
@@ -64,7 +62,7 @@ class Shortlists:
         if not self.hits:
             return self.blend, 0.0
         spread = self._spreads().clamp(min=1e-3)
-        activity = self.blend.activity(self.known)
+        activity = self.blend.activity(self.known.likes)
         terms = torch.stack([torch.ones_like(activity), activity], dim=1)
         padding = torch.where(self.items < 0, -1e4, 0.0)
         start = self.blend.weights * spread
@@ -98,5 +96,5 @@ def credit_of(items: Array, held_out: sparse.csr_array) -> Array:
 
     Metrics count every user once, but a heavy user's likes are still more evidence.
     """
-    hits = entries_at(held_out, items) * (items >= 0)
+    hits = (entries_at(held_out, items) > 0) & (items >= 0)
     return hits / np.sqrt(np.diff(held_out.indptr), dtype=np.float32)[:, None]

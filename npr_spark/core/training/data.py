@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from npr_spark.core.arrays import Array
+from npr_spark.core.models.attributes import UserAttributes
 from npr_spark.core.training.splits import PARTS, POSITIVES, Stage
 from npr_spark.core.training.team import ALONE, Team
 
@@ -25,6 +26,13 @@ class TrainingData:
     """Each stage's files of tuples, beside their buckets."""
     read: Callable[[Sequence[Any]], Iterator[Chunk]] = iter
     """By default, the files are chunks in memory."""
+    attributes: UserAttributes | None = None
+
+    def attributes_of(self, users: Array) -> Array:
+        """A row for each user, with a one for each attribute value that they have."""
+        if not self.attributes:
+            return np.empty((len(users), 0), dtype=np.float32)
+        return self.attributes.held[users].toarray()
 
     def tuples(
         self, stage: Stage, rng: np.random.Generator | None = None, team: Team = ALONE

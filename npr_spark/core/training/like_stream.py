@@ -5,8 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import sparse
 
-from npr_spark.core.arrays import Array, distinct, indicator, row_of_entries
-from npr_spark.core.training.data import TrainingData
+from npr_spark.core.arrays import Array, distinct, indicator, placed, row_of_entries
+from npr_spark.core.models.attributes import fan_counts, log_lifts
+from npr_spark.core.ranking.scorer import Users
+from npr_spark.core.training.data import Chunk, TrainingData
 from npr_spark.core.training.splits import Stage
 from npr_spark.core.training.team import ALONE, Team
 
@@ -18,6 +20,18 @@ def like_counts(data: TrainingData, stage: Stage) -> Array:
     return sum(counts, np.zeros(data.items, dtype=np.int64))
 
 
+def attribute_lifts(data: TrainingData, stage: Stage) -> Array | None:
+    if not data.attributes:
+        return None
+    buckets = (_matrix(chunk, data.items) for chunk in data.tuples(stage))
+    return log_lifts(fan_counts(data.attributes, buckets, data.items))
+
+
+def _matrix(chunk: Chunk, items: int) -> tuple[Array, sparse.csr_array]:
+    users, row = distinct(chunk["user"])
+    return users, indicator(row, chunk["item"], (len(users), items))
+
+
 def capped_buckets(
     data: TrainingData, stage: Stage, rng: np.random.Generator | None = None, team: Team = ALONE
 ) -> Iterator[sparse.csr_array]:
@@ -27,8 +41,7 @@ def capped_buckets(
     """
     sampler = rng or np.random.default_rng(0)
     for chunk in data.tuples(stage, rng, team):
-        users, row = distinct(chunk["user"])
-        likes = indicator(row, chunk["item"], (len(users), data.items))
+        _, likes = _matrix(chunk, data.items)
         counts = np.diff(likes.indptr)
         if counts.max() > MOST_LIKES_A_USER:
             likes.data *= (
@@ -38,8 +51,8 @@ def capped_buckets(
         yield likes
 
 
-def validation_users(data: TrainingData, most: int) -> tuple[sparse.csr_array, sparse.csr_array]:
-    """The training likes and the validation likes of at most this many users who have the latter.
+def validation_users(data: TrainingData, most: int) -> tuple[Users, sparse.csr_array]:
+    """At most this many users who have validation likes, as training knows them, and those likes.
 
     User indices follow a hash, so the lowest are a random sample.
     """
@@ -52,7 +65,8 @@ def validation_users(data: TrainingData, most: int) -> tuple[sparse.csr_array, s
         for chunk in data.tuples(stage):
             chosen = np.isin(chunk["user"], users)
             rows = np.searchsorted(users, chunk["user"][chosen])
-            matrix += indicator(rows, chunk["item"][chosen], matrix.shape)
+            later = chunk["later"][chosen] if "later" in chunk else np.zeros(len(rows))
+            matrix += placed(rows, chunk["item"][chosen], later, matrix.shape)
         return matrix
 
-    return likes("train"), likes("validation")
+    return Users(data.attributes_of(users), likes("train")), likes("validation")

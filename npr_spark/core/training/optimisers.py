@@ -39,6 +39,17 @@ class RowOptimiser(ABC):
         """Change the values and their state in place."""
 
 
+class RowSGD(RowOptimiser):
+    """The loss is a mean over `tuples_a_step`, and each tuple moves its rows at the full rate."""
+
+    def __init__(self, model: nn.Module, learning_rate: float, tuples_a_step: int) -> None:
+        super().__init__(model, learning_rate, [[] for _ in model.parameters()])
+        self.tuples_a_step = tuples_a_step
+
+    def update(self, gradient: Tensor, values: Tensor, *state: Tensor) -> None:
+        values.sub_(gradient, alpha=self.learning_rate * self.tuples_a_step)
+
+
 class RowAdam(RowOptimiser):
     """Adam (Kingma and Ba 2015) with its usual constants."""
 

@@ -56,7 +56,7 @@ class Correction(nn.Module):
 
 
 def fit_second_stage(
-    blend: Blend, traits: Tensor, known: sparse.csr_array, held_out: sparse.csr_array
+    blend: Blend, traits: Tensor, known: Users, held_out: sparse.csr_array
 ) -> list[Tensor]:
     """The layers of a Reranked. They add nothing, unless they clearly improve on the blend."""
     examples = _examples(blend, traits, known, held_out)
@@ -96,12 +96,10 @@ def fit_second_stage(
 
 
 @torch.no_grad()
-def _examples(
-    blend: Blend, traits: Tensor, known: sparse.csr_array, held_out: sparse.csr_array
-) -> Examples:
+def _examples(blend: Blend, traits: Tensor, known: Users, held_out: sparse.csr_array) -> Examples:
     """The shortlists that hold a held-out like."""
-    lists = top_k(blend, Users.from_likes(known), known, Reranked.shortlist)
-    items, scores = lists.padded(known.shape[0], Reranked.shortlist)
+    lists = top_k(blend, known, known.likes, Reranked.shortlist)
+    items, scores = lists.padded(len(known), Reranked.shortlist)
     credit = credit_of(items, held_out)
     useful = np.flatnonzero(credit.any(axis=1))
     features = [

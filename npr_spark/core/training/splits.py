@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from npr_spark.core.arrays import indicator
+from npr_spark.core.arrays import placed
 
 Stage = Literal["train", "validation", "final"]
 
@@ -37,4 +37,6 @@ class Bucket:
     def likes(self, parts: Sequence[str]) -> sparse.csr_array:
         chosen = np.asarray(pc.is_in(self.split["split"], pa.array(parts)), dtype=bool)
         items = np.asarray(self.split["item"])[chosen]
-        return indicator(self.rows[chosen], items, (len(self.users), self.items))
+        ordered = "later" in self.split.column_names
+        later = np.asarray(self.split["later"])[chosen] if ordered else np.zeros(len(items))
+        return placed(self.rows[chosen], items, later, (len(self.users), self.items))

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from npr_spark.core.training.feed import fed
 from npr_spark.core.training.optimisers import RowOptimiser
 from npr_spark.core.training.team import ALONE, Team
-from npr_spark.errors import DataError
+from npr_spark.errors import DivergedError
 
 Model = TypeVar("Model", bound=nn.Module)
 Batch = TypeVar("Batch")
@@ -43,14 +43,19 @@ def fit(
     epochs: int,
     report: Report,
     stopping: EarlyStopping | None = None,
+    decay: float = 1.0,
     team: Team = ALONE,
 ) -> None:
-    """Train in place. With `stopping`, the model is left as it was after its best epoch."""
+    """Train in place. With `stopping`, the model is left as it was after its best epoch.
+
+    Each epoch multiplies the learning rate by `decay`.
+    """
     best_loss, best_state, stale = math.inf, None, 0
     for _ in range(epochs):
         started = time.perf_counter()
         metrics = {"learning_rate": optimiser.learning_rate}
         metrics["loss"] = _epoch(model, loss, optimiser, batches(), team)
+        optimiser.learning_rate *= decay
         if stopping:
             metrics["validation_loss"] = current = stopping.validation_loss()
             if current < best_loss - stopping.least_gain:
@@ -88,7 +93,7 @@ def _epoch(
     model.eval()
     mean = team.mean(float(total)) / max(team.mean(steps), 1e-9)
     if not math.isfinite(mean):
-        raise DataError("training diverged: the loss is not finite. Lower train.learning_rate.")
+        raise DivergedError("training diverged: the loss is not finite. Lower train.learning_rate.")
     return mean
 
 

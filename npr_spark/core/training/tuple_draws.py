@@ -1,9 +1,37 @@
 """The paper's rule for drawing training tuples (§6.2)."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+
 import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array, row_of_entries
+from npr_spark.core.training.splits import KNOWN, POSITIVES, Bucket, Stage
+
+TUPLES_PER_CHUNK = 250_000  # a chunk is a file, and what the reader holds at once
+
+
+@dataclass(frozen=True)
+class TupleRule:
+    sizes: Mapping[str, int]
+    """Each stage's likes and users, as `train_likes` and `train_users`."""
+    draws_per_like: float
+    negatives: int
+    seed: int
+
+    def tuples(self, number: int, bucket: Bucket, stage: Stage) -> dict[str, Array]:
+        """Each bucket and stage has its own stream of random numbers."""
+        likes_per_user = self.sizes[f"{stage}_likes"] / max(self.sizes[f"{stage}_users"], 1)
+        row, item, negative = draw_tuples(
+            bucket.likes(POSITIVES[stage]),
+            bucket.likes(KNOWN[stage]),
+            self.draws_per_like * likes_per_user,
+            self.negatives,
+            np.random.default_rng([self.seed, number, list(POSITIVES).index(stage)]),
+        )
+        columns = {"user": bucket.users[row], "item": item, "negative": negative}
+        return {name: column.astype(np.int32) for name, column in columns.items()}
 
 
 def draw_tuples(

@@ -1,6 +1,6 @@
 """Writing a recipe's current state as a model folder, one bucket of users at a time."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
+from npr_spark.core.models.attributes import AttributeLifts, fan_counts, log_lifts
 from npr_spark.core.models.popularity import Popularity
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.recipes.recipe import Recipe
@@ -24,13 +25,13 @@ def export(
     stage: Stage,
     manifest: Manifest,
     item_ids: pa.Array,
-    buckets: Iterable[tuple[int, Bucket]],
+    buckets: Callable[[], Iterable[tuple[int, Bucket]]],
     team: Team = ALONE,
 ) -> None:
     """`stage` is the one that the recipe last trained on. A member writes its own buckets."""
     seen = POSITIVES[stage]
     like_counts = np.zeros(len(item_ids), dtype=np.int64)
-    for number, bucket in buckets:
+    for number, bucket in buckets():
         users = Users(recipe.user_vectors(bucket.users), bucket.likes(seen))
         unseen = {part: bucket.likes([part]) for part in PARTS if part not in seen}
         like_counts += np.bincount(users.likes.indices, minlength=len(item_ids))
@@ -38,6 +39,11 @@ def export(
         path.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(shards.to_rows(bucket.user_ids(), users, unseen), path)
     popularity = Popularity(team.total(torch.from_numpy(like_counts)))
+    lifts = None
+    if attributes := recipe.data.attributes:
+        likes = ((bucket.users, bucket.likes(seen)) for _, bucket in buckets())
+        fans = team.total(torch.from_numpy(fan_counts(attributes, likes, len(item_ids))))
+        lifts = AttributeLifts(attributes.values, torch.from_numpy(log_lifts(fans.numpy())))
     if team.leads:
-        ItemSide(item_ids, recipe.scorer(), popularity).save(folder / ITEM_SIDE)
+        ItemSide(item_ids, recipe.scorer(), popularity, lifts).save(folder / ITEM_SIDE)
         manifest.save(folder)

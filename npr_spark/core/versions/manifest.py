@@ -1,13 +1,13 @@
 """The description of a stored model."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
 from npr_spark.errors import DataError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FILE = "manifest.json"
 ITEM_SIDE = "item_side"
 HELD_OUT = "held_out"  # the checkpoint that has seen only the training likes
@@ -25,6 +25,9 @@ class Manifest:
     """The length of a list, unless the caller asks for another."""
     likes_stamp: str
     """Identifies the state of the `likes` table that the model has seen."""
+    contexts: dict[str, int] = field(default_factory=dict)
+    """The width of each item context, in the model's order. Formats 1 and 2 do not say."""
+    attributes: bool = False
     format_version: int = FORMAT_VERSION
 
     def save(self, folder: Path) -> None:

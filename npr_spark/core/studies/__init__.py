@@ -1,0 +1,1 @@
+"""Comparing models: intervals, the paper's experiments, tuning, and what the data shows."""

@@ -1,0 +1,77 @@
+"""Rows of the published lists with their reasons, for `show` and `report`."""
+
+from collections.abc import Collection
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from npr_spark.core.studies.user_views import Id, ItemView, ListedImage, UserView
+from npr_spark.core.versions import shards
+from npr_spark.core.versions.reasons import reasons
+from npr_spark.jobs.workspace import Workspace
+from npr_spark.storage.model_files import ModelFiles
+
+Row = dict[str, Any]
+
+
+def by_user(lists: DataFrame) -> dict[Id, list[Row]]:
+    rows = lists.drop("generated_at").toArrow()
+    ordered = rows.sort_by([("user_id", "ascending"), ("rank", "ascending")]).to_pylist()
+    return {user: list(own) for user, own in groupby(ordered, lambda row: row["user_id"])}
+
+
+def image_views(lists: dict[Id, list[Row]], model: ModelFiles) -> list[UserView]:
+    """`model` is the version that made the lists."""
+    items, contexts = model.item_side(), model.manifest().contexts
+    known, views = model.rows_of(list(lists)), []
+    for place, (user_id, rows) in enumerate(lists.items()):
+        user = shards.from_rows(known.slice(place, 1), len(items.item_ids))
+        why: list[dict[str, Any]] = [{} for _ in rows]
+        if rows[0]["source"] == "model":
+            listed = pc.index_in(pa.array([row["item_id"] for row in rows]), items.item_ids)
+            scores = np.array([row["score"] for row in rows])
+            found = reasons(items.scorer, user, np.array(listed, np.int64), scores, contexts)
+            nearest = items.item_ids.take(found.nearest_likes).to_pylist() or [None] * len(rows)
+            why = [
+                {"added": {b: float(x[n]) for b, x in found.added.items()}, "nearest_like": like}
+                for n, like in enumerate(nearest)
+            ]
+        images = [
+            ListedImage(row["rank"], row["item_id"], row["score"], **reason)
+            for row, reason in zip(rows, why, strict=True)
+        ]
+        likes = items.item_ids.take(user.likes.indices[user.likes.data.argsort()]).to_pylist()
+        views.append(UserView(user_id, rows[0]["source"], likes, images))
+    return views
+
+
+def item_views(workspace: Workspace, ids: Collection[Id]) -> dict[Id, ItemView]:
+    """An item that has left the catalog has only its id."""
+    found = _looked_up(workspace, "items", "item_id", ids, ["title", "tags", "image"])
+    return {item: ItemView(item, **found.get(str(item), {})) for item in ids}
+
+
+def with_titles(workspace: Workspace, lists: dict[Id, list[Row]]) -> dict[Id, list[Row]]:
+    ids = {row["product_id"] for rows in lists.values() for row in rows}
+    found = _looked_up(workspace, "products", "product_id", ids, ["title"])
+    return {
+        user: [{"title": "", **row, **found.get(str(row["product_id"]), {})} for row in rows]
+        for user, rows in lists.items()
+    }
+
+
+def _looked_up(
+    workspace: Workspace, name: str, key: str, ids: Collection[Id], columns: list[str]
+) -> dict[str, Row]:
+    """By the id as text, since a later ingest may have changed its type."""
+    table = workspace.warehouse.find(name)
+    if not (table and ids and (present := [c for c in columns if c in table.rows.columns])):
+        return {}
+    text = F.col(key).cast("string")
+    rows = table.rows.where(text.isin([*map(str, ids)])).select(text.alias(key), *present)
+    return {row.pop(key): row for row in rows.toArrow().to_pylist()}

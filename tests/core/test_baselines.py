@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+from fits import training_data
+from torch.nn import functional as F
+
+from npr_spark.core.arrays import indicator
+from npr_spark.core.models.bpr import BPR, BPRLoss
+from npr_spark.core.models.pairs import Pairs
+from npr_spark.core.models.perceptrons import Perceptron, pointwise_loss
+from npr_spark.core.recipes.baselines import BPRRecipe, NCFRecipe
+from npr_spark.core.recipes.presets import BPRSettings, NCFSettings
+from npr_spark.core.training.feed import on_device
+from npr_spark.core.training.optimisers import RowSGD
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def data(random_likes):
+    train = random_likes(30, 40)
+    return training_data({"train": train, "validation": random_likes(30, 40) > train}, {}, True)
+
+
+def test_a_bpr_step_is_the_sum_of_each_tuples_own_update(rng, device):
+    features, rate, l2 = torch.randn(6, 2), 0.02, {"latent": 0.3, "item": 0.2, "topic": 0.1}
+    model = BPR(4, 6, 3, {"topic": features}).to(device)
+    users, items = (table.detach().cpu().clone() for table in model.parameters())
+    moved_users, moved_items = users.clone(), items.clone()
+    tuples = [(0, 1, 2), (0, 1, 3), (2, 3, 1), (3, 5, 0)]
+    for h, j, k in tuples:
+        p, t = users[h].split([3, 2])
+        (b_j, *_), (b_k, *_), gap = items[j], items[k], features[j] - features[k]
+        error = torch.sigmoid(-(p @ (items[j, 1:] - items[k, 1:]) + b_j - b_k + t @ gap))
+        moved_users[h, :3] += rate * (error * (items[j, 1:] - items[k, 1:]) - 0.3 * p)
+        moved_users[h, 3:] += rate * (error * gap - 0.1 * t)
+        for item, sign in ((j, 1), (k, -1)):
+            moved_items[item] += rate * (
+                sign * error * F.pad(p, (1, 0), value=1) - 0.2 * items[item]
+            )
+    h, j, k = np.transpose(tuples)
+    pairs = on_device(Pairs.of(h, np.stack([j, k]), np.ones(4, np.float32), 0), device)
+    BPRLoss(model, l2, tuples_a_step=10)(model, pairs).backward()
+    RowSGD(model, rate, tuples_a_step=10).step()
+    torch.testing.assert_close([x.cpu() for x in model.parameters()], [moved_users, moved_items])
+
+
+def test_bpr_survives_an_item_that_is_in_most_tuples(rng):
+    user = np.r_[:3000, :3000]
+    likes = indicator(user, np.r_[np.zeros(3000, int), rng.integers(3000, size=3000)], (3000, 3000))
+    data = training_data({"train": likes, "validation": likes}, {}, pairs=True)
+    recipe = BPRRecipe(data, BPRSettings(epochs=2, factors=8), 0, CPU)
+    recipe.fit_held_out((reports := []).append)
+    assert reports[1]["loss"] < reports[0]["loss"] < 0.69
+    assert recipe.scorer().biases.argmax() == 0
+
+
+def test_bprs_rate_starts_at_the_papers_and_falls_to_97_percent_each_pass(data):
+    BPRRecipe(data, BPRSettings(epochs=3), 0, CPU).fit_held_out((reports := []).append)
+    assert [r["learning_rate"] for r in reports] == pytest.approx([0.02, 0.0194, 0.018818])
+
+
+def test_ncf_counts_five_negatives_for_each_like(rng):
+    model = Perceptron(1, 2, 4, (8,), factorised=True)
+    liked_first = Pairs.of(np.array([0]), np.array([[0], [1]]), np.ones(1, np.float32), 0)
+    swapped = Pairs.of(np.array([0]), np.array([[1], [0]]), -np.ones(1, np.float32), 0)
+    liked, other = model(liked_first).flatten().sigmoid()
+    expected = -(liked.log() + 5 * (1 - other).log()) / 6
+    for pairs in (liked_first, swapped):
+        torch.testing.assert_close(pointwise_loss(model, pairs), expected)
+
+
+def test_ncf_pre_trains_each_half_alone_and_then_both(data):
+    recipe = NCFRecipe(data, NCFSettings(factors=4, epochs=1), 0, CPU)
+    states = []
+
+    def note(_=None):
+        states.append(recipe.model.item_table.detach().clone().chunk(2, dim=1))
+
+    note()
+    recipe.fit_held_out(note)
+    changed = [[not a.equal(b) for a, b in zip(*states[n : n + 2], strict=True)] for n in range(3)]
+    assert changed == [[True, False], [False, True], [True, True]]

@@ -1,0 +1,154 @@
+"""What every model of §6.2, and the default, has to do."""
+
+from dataclasses import replace
+from functools import cache
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from fits import ndcg, training_data
+
+from npr_spark.config.train import Train
+from npr_spark.core.arrays import indicator
+from npr_spark.core.models.pairs import Pairs
+from npr_spark.core.models.popularity import Popularity
+from npr_spark.core.ranking.scorer import Users
+from npr_spark.core.ranking.top_k import top_k
+from npr_spark.core.recipes.choice import recipe_for
+from npr_spark.core.studies.paper_grid import PRESETS, paper_grid
+from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.versions.reasons import reasons
+
+GRID = paper_grid(replace(PRESETS["quick"], curves={}), ["geo", "topic", "visual"])
+BRIEF = {"factors": 16, "epochs": 6, "final_epochs": 1}
+FAST_ADAM = {"learning_rate": 0.02}
+QUICK = {"default": {"temperature": 0.2, "shared_negatives": 256}, "bpr": {"learning_rate": 0.1}}
+LINEAR = ["NPR-noact", "BPR", "VBPR", "TBPR", "GBPR", "C-BPR"]
+CPU = torch.device("cpu")
+
+every_model = pytest.mark.parametrize("name", GRID)
+
+
+@cache
+def planted():
+    """Six groups of users, each of which likes half of its own items. Contexts hint at the group."""
+    rng, (user, item) = np.random.default_rng(0), np.indices((240, 180))
+    draw = np.where(user % 6 == item % 6, rng.random(user.shape), 1)
+    parts = {
+        "train": draw < 0.35,
+        "validation": abs(draw - 0.4) < 0.05,
+        "test": abs(draw - 0.5) < 0.05,
+    }
+    likes = {part: indicator(*rows.nonzero(), draw.shape) for part, rows in parts.items()}
+    hints = np.eye(6)[item[0] % 6] + rng.normal(0, 0.5, (3, 180, 6))
+    contexts = dict(zip(["geo", "topic", "visual"], hints.astype(np.float32), strict=True))
+    return SimpleNamespace(
+        likes=likes | {"final": likes["train"] + likes["validation"]}, contexts=contexts
+    )
+
+
+def untrained(name, likes, contexts, device=CPU):
+    chosen = GRID[name]["train"]
+    train = Train(**chosen, **BRIEF, **QUICK.get(chosen["recipe"], FAST_ADAM))
+    data = training_data(likes, {n: contexts[n] for n in train.contexts}, train.needs_negatives())
+    return recipe_for(data, train.settings(), 0, device)
+
+
+@cache
+def fitted(name, device=CPU):
+    recipe = untrained(name, planted().likes, planted().contexts, device)
+    recipe.fit_held_out(lambda _: None)
+    return recipe
+
+
+def some_users(recipe, count=12):
+    return Users(recipe.user_vectors(np.arange(count)), planted().likes["train"][:count])
+
+
+def test_the_grid_has_every_model_of_the_paper():
+    paper = "NPR NPR-noact VNPR TNPR GNPR C-NPR BPR VBPR TBPR GBPR C-BPR NCF MLP"
+    assert set(GRID) == {*paper.split(), "default recipe"}
+
+
+@every_model
+def test_it_ranks_far_better_than_chance(name, device, rng):
+    recipe, likes = fitted(name, device), planted().likes
+    chance = Popularity(torch.from_numpy(rng.random(likes["test"].shape[1])))
+    assert ndcg(recipe, likes) > 3 * ndcg(recipe, likes, chance)
+
+
+@every_model
+def test_lists_are_full_unliked_and_the_same_in_any_block_or_batch(name, device):
+    recipe = fitted(name, device)
+    scorer, users = recipe.scorer(), some_users(recipe)
+    lists = top_k(scorer, users, users.likes, 10)
+    assert lists.lengths(len(users)).tolist() == [10] * len(users)
+    assert not users.likes[lists.user, lists.item].any()
+    alone = top_k(scorer, users[3:4], users.likes[3:4], 10, memory_mb=0.03)
+    assert alone.item.tolist() == lists.item[lists.user == 3].tolist()
+    assert alone.score == pytest.approx(lists.score[lists.user == 3], abs=1e-4)
+
+
+@every_model
+def test_the_stored_model_gives_the_same_lists(name, tmp_path):
+    recipe, count = fitted(name), planted().likes["train"].shape[1]
+    side = ItemSide(pa.array(range(count)), recipe.scorer(), Popularity(torch.zeros(count)))
+    side.save(tmp_path / "items")
+    users = some_users(recipe)
+    before, after = (
+        top_k(each.scorer, users, users.likes, 10)
+        for each in (side, ItemSide.load(tmp_path / "items"))
+    )
+    assert after.item.tolist() == before.item.tolist()
+
+
+@pytest.mark.parametrize("name", [name for name in GRID if name != "default recipe"])
+def test_it_ranks_by_the_function_that_it_trained(name):
+    recipe = fitted(name)
+    model = recipe.model
+    with torch.no_grad():
+        same = Pairs.of(
+            np.zeros(30, int), np.tile(np.arange(30), (2, 1)), np.ones(30), model.mirror_offset
+        )
+        rows = () if name in ("NCF", "MLP") else model.rows(same)
+        trained = sum(model(same, *rows)) / 2
+        recipe.scorer().scores(some_users(recipe, 1), slice(30), ranked := torch.empty(1, 30))
+    above_relu = trained != 0
+    differences = (ranked[0] - trained)[above_relu]
+    assert len(differences) >= 4
+    assert differences.max() - differences.min() < 1e-4  # a constant changes no list
+
+
+@every_model
+def test_its_reasons_name_its_contexts_and_add_up_to_the_scores(name):
+    recipe = fitted(name)
+    user, contexts = some_users(recipe, 1), recipe.data.contexts
+    lists = top_k(recipe.scorer(), user, user.likes, 10)
+    widths = {context: rows.shape[1] for context, rows in contexts.items()}
+    why = reasons(recipe.scorer(), user, lists.item, lists.score, widths)
+    assert {"latent", *contexts} <= why.added.keys()
+    assert all(why.added[context].any() for context in contexts)
+    assert set(why.nearest_likes) <= set(user.likes.indices)
+    parts = why.added.items()
+    counted = (part for block, part in parts if name not in LINEAR or block != "ReLU")
+    assert why.typical + sum(counted) == pytest.approx(lists.score, abs=1e-4)
+
+
+@every_model
+def test_tiny_data_gives_full_lists_and_the_seed_decides_them(name, random_likes, rng):
+    train = random_likes(6, 9, density=0.4)
+    likes = {"train": train, "validation": random_likes(6, 9) > train, "final": train}
+    contexts = dict.fromkeys(["geo", "topic", "visual"], rng.random((9, 3), dtype=np.float32))
+
+    def lists():
+        recipe = untrained(name, likes, contexts)
+        recipe.fit_held_out(lambda _: None)
+        recipe.fit_all(lambda _: None)
+        return top_k(recipe.scorer(), Users(recipe.user_vectors(np.arange(6)), train), train, 3)
+
+    first, second = lists(), lists()
+    assert first.lengths(6).tolist() == np.minimum(9 - train.sum(axis=1), 3).tolist()
+    assert np.isfinite(first.score).all()
+    assert first.score.tolist() == second.score.tolist()

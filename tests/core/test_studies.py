@@ -1,0 +1,120 @@
+import time
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from npr_spark.core.arrays import indicator
+from npr_spark.core.studies import bootstrap, search
+from npr_spark.core.studies.comparison import HeldOut, comparison
+from npr_spark.core.studies.evidence import TasteSample
+from npr_spark.core.studies.exposure import exposure
+from npr_spark.core.studies.findings import cell_text
+from npr_spark.core.studies.paper_findings import SHOWN, findings
+from npr_spark.core.studies.paper_grid import PRESETS, paper_grid
+
+
+def test_an_interval_is_about_two_standard_errors_each_way(rng):
+    values = rng.normal(3, 2, 1600)
+    found = bootstrap.mean(values)
+    assert found.value == pytest.approx(values.mean())
+    assert [found.value - found.low, found.high - found.value] == pytest.approx(
+        [0.098] * 2, rel=0.15
+    )
+
+
+def test_a_gain_is_paired_by_user(rng):
+    values = rng.exponential(size=200)
+    found = bootstrap.gain([1.02 * values, 1.04 * values], [values, values])
+    assert [found.low, found.value, found.high] == pytest.approx([0.03] * 3, abs=1e-5)
+    assert bootstrap.gain([values], [0 * values]) is None
+
+
+def test_brought_lists_lose_known_likes_and_repeats_but_not_unknown_items():
+    held_out = HeldOut(pa.array([[1], [], [5]]), pa.array([[2, 3], [4], [6]]))
+    rows = [
+        (0, 30, "x"),
+        (0, 10, "1"),
+        (0, 20, "2"),
+        (0, 25, "2"),
+        (0, 40, "3"),
+        (1, 0, "y"),
+        (1, 1, "4"),
+    ]
+    scores = held_out.scores(pa.table(list(zip(*rows, strict=True)), ["row", "rank", "item_id"]), 2)
+    assert scores["recall"].tolist() == [0.5, 1, 0]
+    assert scores["ndcg"][1] == pytest.approx(1 / np.log2(3))
+    assert scores["filled"].tolist() == [1, 1, 0]
+
+
+def test_a_comparison_gives_our_gain_overall_and_in_each_band_of_activity():
+    theirs = dict.fromkeys(["recall", "ndcg", "filled"], np.ones(4))
+    ours = theirs | {"ndcg": np.array([1.0, 1, 1, 3])}
+    overall, bands = comparison({"us": ours, "them": theirs}, np.array([0, 6, 6, 7]), 10)
+    assert overall.rows[1][-1].value == 0.5
+    gains = [(*row[:2], row[-1].value) for row in bands.rows if row[2] == "them"]
+    assert gains == [("0", 1, 0), ("1 to 6", 2, 0), ("7 to 19", 1, 2)]
+
+
+def test_a_claim_holds_only_when_its_whole_interval_is_above_zero(rng):
+    likes, noise = np.arange(400) % 20 + 1, rng.exponential(size=400)
+    preset = PRESETS["full"]
+    levels = dict.fromkeys(paper_grid(preset, ["topic"]), noise)
+    levels |= {
+        "C-NPR": noise * np.where(likes < 7, 1.5, 1.1),
+        "NCF": 2 * noise,
+        "NPR-noact": noise[::-1],
+    }
+    results = {n: dict.fromkeys(SHOWN.values(), x) | {"likes": likes} for n, x in levels.items()}
+    claims, *tables = findings(results, preset)
+    found = {claim: (gain.value, verdict) for claim, _, gain, verdict in claims.rows}
+    assert found["C-NPR over NPR, for cold users"] == (pytest.approx(0.5), "held")
+    assert found["NPR over NCF"] == (pytest.approx(-0.5), "reversed")
+    assert found["NPR over NPR-noact"][1] == "not shown"
+    assert [row[0] for row in tables[1].rows] == ["NPR", "TNPR", "C-NPR"]
+
+
+def test_exposure_counts_distinct_items_and_tiers_of_popularity():
+    (row,) = exposure({"us": np.array([99, 99, 95, 0])}, np.arange(100)).rows
+    assert row == ["us", "3.0%", "97", "50%", "25%", "0%", "25%"]
+
+
+def test_evidence_tells_a_planted_taste_from_chance(rng):
+    user = np.arange(200).repeat(10)
+    sample = TasteSample.of(
+        indicator(user, rng.integers(30, size=2000) * 10 + user % 10, (200, 300))
+    )
+    kinds = np.eye(10)[sample.items % 10]
+    own, by_chance = sample.top_shares(sparse.csr_array(kinds))
+    assert (len(own), set(own[0])) == (1, {1})
+    assert np.median(by_chance[0]) < 0.4
+    means = [cosines.mean() for cosines in sample.similarities(kinds).values()]
+    assert means == pytest.approx([0.1, 1, 1], abs=0.03)
+
+
+def test_a_grid_search_tries_every_combination():
+    search.grid_search({"a": [1, 2], "b": [True, False]}, (tried := []).append)
+    assert [tuple(p.values()) for p in tried] == [(1, True), (1, False), (2, True), (2, False)]
+
+
+def test_optuna_closes_in_on_the_best_within_the_ranges_and_stops_when_told():
+    pytest.importorskip("optuna")
+    tried = []
+
+    def score(point):
+        if len(tried) == 40:
+            raise search.OutOfTimeError
+        tried.append(point)
+        return -abs(np.log(point["rate"] / 0.003))
+
+    space = {"rate": [1e-4, 1.0], "width": [8, 16]}
+    search.optuna_search(space, score, time.monotonic(), seed=0)
+    assert not tried
+    search.optuna_search(space, score, float("inf"), seed=0)
+    assert {point["width"] for point in tried} <= set(range(8, 17))
+    assert 0.001 < np.median([point["rate"] for point in tried[20:]]) < 0.01
+
+
+def test_a_cell_holds_no_terminal_codes():
+    assert cell_text(["\x1b[2Ja\nb", "[red]é"]) == " [2Ja b, [red]é"
