@@ -34,7 +34,7 @@ class Cost:
         return {"seconds": self.seconds, "peak GB": self.peak_gb, **self.jobs}
 
 
-def measured(command: Sequence[object], log: Path) -> Cost:
+def measured(command: Sequence[object], log: Path, exit_code: int = 0) -> Cost:
     """The command's output goes to `log`."""
     programs = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"PATH": programs, "GLOO_SOCKET_IFNAME": "lo"}
@@ -49,7 +49,7 @@ def measured(command: Sequence[object], log: Path) -> Cost:
             with suppress(subprocess.TimeoutExpired):
                 process.wait(SAMPLE_SECONDS)
         seconds = time.perf_counter() - started
-    if process.returncode:
+    if process.returncode != exit_code:
         sys.exit(f"the command failed: see {log}")
     jobs = {
         job: {"seconds": float(took), "peak GB": round(peaks.get(job, 0), 1)}

@@ -8,6 +8,7 @@ WRITTEN_BY = {
     "products": "ingest",
     "taxonomy": "ingest",
     "brands": "ingest",
+    "rejected": "ingest",
     "image_features": "features",
     "item_features": "features",
     "context_transforms": "features",

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from npr_spark.config import Config
-from npr_spark.config.sources import Source, Taxonomy, Users
+from npr_spark.config.sources import Items, Likes, Pictures, Source, Taxonomy, Users
 from npr_spark.core.recipes.presets import PRESETS
 
 INTRODUCTION = """\
@@ -74,7 +74,7 @@ def page() -> str:
             parts.append(section("A source", Source))
             parts[-1] += "\n" + "\n".join(
                 row
-                for kind in (Taxonomy, Users)
+                for kind in (Likes, Pictures, Items, Users, Taxonomy)
                 for row, name in zip(
                     rows(kind, f"{kind.__name__.lower()}."), kind.model_fields, strict=True
                 )

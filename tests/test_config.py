@@ -74,7 +74,7 @@ def test_a_bad_config_is_refused_in_one_line_before_spark_starts(config_file, ov
     assert done.returncode == 2
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("conf/*.yaml")), ids=str)
+@pytest.mark.parametrize("path", sorted(ROOT.glob("conf/**/*.yaml")), ids=str)
 def test_the_shipped_configs_are_valid(path):
     assert load_config(path).sources.given(["likes", "photos"])
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from npr_spark.config.loading import with_train_settings
 from npr_spark.config.schema import Config
-from npr_spark.config.sources import Source
+from npr_spark.config.section import is_url
+from npr_spark.config.sources import Pictures, Source
 from npr_spark.errors import ConfigError
 from npr_spark.tables import WRITTEN_BY
 
@@ -48,6 +49,11 @@ def _check_search(config: Config) -> None:
 
 def _check_sources(config: Config, section: str, sources: Mapping[str, Source]) -> None:
     for name, source in sources.items():
+        if isinstance(source, Pictures):
+            more = {f"{name}.more_tags.{n}": each for n, each in enumerate(source.more_tags)}
+            _check_sources(config, section, more)
+            if source.vectors and not (is_url(source.vectors) or Path(source.vectors).is_file()):
+                raise ConfigError(f"{section}.{name}.vectors: there is no {source.vectors}")
         if source.table:
             continue
         if source.local_files() == []:

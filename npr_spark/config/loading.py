@@ -55,7 +55,7 @@ def _checked(settings: dict[str, Any], folder: Path) -> Config:
 def _parse(text: str | bytes, origin: str) -> Any:
     try:
         return yaml.safe_load(text)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # a date such as 2020-13-01 gives the latter
         raise ConfigError(f"{origin} is not valid YAML: {' '.join(str(error).split())}") from None
 
 

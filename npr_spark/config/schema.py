@@ -19,6 +19,10 @@ ListLength = Annotated[int, Field(ge=1, le=10_000)]
 
 
 class Ingest(Section):
+    max_rejected_share: Share = 0.05
+    """The share of a source's rows that may be unusable. Past it, nothing is written."""
+    user_share: float = Field(default=1, gt=0, le=1)
+    """For a quick trial: keep this share of the users, and only the items that they like."""
     min_item_likes: int = Field(default=0, ge=0)
     """Drop items with fewer likes. The paper keeps those with more than 30."""
     min_user_likes: int = Field(default=0, ge=0)

@@ -1,5 +1,6 @@
 """What all parts of the configuration share."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 from urllib.parse import urlparse
@@ -37,7 +38,7 @@ def _hub_id_or_folder(name: str, info: ValidationInfo) -> str:
 
 def _beside_config(path: str, info: ValidationInfo) -> Path:
     folder = (info.context or {}).get("folder", Path.cwd())
-    return (folder / Path(path).expanduser()).resolve()
+    return (folder / os.path.expanduser(path)).resolve()  # noqa: PTH111 (Path's raises on `~x`)
 
 
 Location = Annotated[str, Field(min_length=1), AfterValidator(_resolved)]

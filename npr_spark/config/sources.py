@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
-from pydantic import model_validator
+from pydantic import Field, field_validator, model_validator
 
 from npr_spark.config.section import Location, Section, is_url
 
@@ -19,9 +19,20 @@ SUFFIXES = {
     ".jsonl": "json",
     ".ndjson": "json",
 }
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
+US_MAINLAND = {"south": 24.39, "west": -124.85, "north": 49.39, "east": -66.88}
 
 
-class Source(Section):
+class Spelling(Section):
+    timestamp_format: str | None = None
+    """A Spark pattern such as `dd/MM/yyyy`, for times that could be read in two ways."""
+    decimal_mark: Literal[".", ","] | None = None
+    """`.` or `,`, for numbers such as `1,234`. The other is then taken to mark thousands."""
+    tag_separator: str | None = None
+    """What parts tags, in place of commas, semicolons and bars. With `""`, nothing does."""
+
+
+class Source(Spelling):
     """A path alone is short for `{path: ...}`."""
 
     suffixes: ClassVar[dict[str, str]] = SUFFIXES
@@ -32,12 +43,16 @@ class Source(Section):
     """A catalog table, in place of a path."""
     format: TableFormat | None = None
     """By default, from the files' suffix. `json` is JSON Lines."""
-    columns: dict[str, str] = {}
-    """Your names for our columns, as in `{user_id: userId}`."""
+    columns: dict[str, str | list[str]] = {}
+    """Your names for our columns, as in `{user_id: userId}`. `tags` may name several."""
+    expressions: dict[str, str] = {}
+    """Spark SQL for our columns, as in `{user_id: "lower(member.id)"}`."""
+    where: str | None = None
+    """A Spark SQL condition on your columns, as in `action = 'fave' AND NOT deleted`."""
+    header: list[str] = []
+    """The names of the columns, for a CSV file that has none."""
     options: dict[str, str | bool | int] = {}
-    """Options for Spark's reader, as in `{sep: ";"}`."""
-    timestamp_format: str | None = None
-    """A Spark pattern such as `dd/MM/yyyy`, for times that are not ISO 8601 or epoch numbers."""
+    """Options for Spark's reader, as in `{encoding: windows-1252}`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -48,10 +63,26 @@ class Source(Section):
     def _one_place(self) -> Self:
         if (self.path is None) == (self.table is None):
             raise ValueError("give either path or table")
+        if both := self.columns.keys() & self.expressions.keys():
+            raise ValueError(f"{min(both)} is under both columns and expressions")
+        if any(len(self.names_of(name)) != 1 for name in self.columns if name != "tags"):
+            raise ValueError("only tags can come from several columns")
         return self
 
     def __str__(self) -> str:
         return self.table or str(self.path).rpartition("/")[2]
+
+    def names_of(self, column: str) -> list[str]:
+        """The source's names for one of our columns."""
+        names = self.columns.get(column, column)
+        return [names] if isinstance(names, str) else names
+
+    def reader_options(self) -> dict[str, str | bool | int]:
+        return {name.lower(): value for name, value in self.options.items()}
+
+    def is_filtered(self) -> bool:
+        """Whether it leaves some ids out on purpose."""
+        return bool(self.where)
 
     def local_files(self) -> list[Path] | None:
         """What a local path names. None for a URL or a table, which only Spark can look at."""
@@ -59,11 +90,12 @@ class Source(Section):
             return None
         if Path(self.path).exists():
             return [Path(self.path)]
-        return sorted(map(Path, glob.glob(self.path)))  # noqa: PTH207 (the pattern is absolute)
+        found = glob.glob(self.path, recursive=True)  # noqa: PTH207 (the pattern is absolute)
+        return sorted(map(Path, found))
 
     def known_format(self) -> str | None:
-        """The format as given, or as the names of the files show it."""
-        if self.format:
+        """The format as given, or as the names of the files show it. None for a table."""
+        if self.format or self.table:
             return self.format
         first = (self.local_files() or [Path(str(self.path))])[0]
         if (first / "_delta_log").is_dir():
@@ -71,8 +103,54 @@ class Source(Section):
         names = (
             path.name.lower() for path in (first.rglob("[!._]*") if first.is_dir() else [first])
         )
-        suffixes = (Path(name.removesuffix(".gz")).suffix for name in names)
-        return next((self.suffixes[suffix] for suffix in suffixes if suffix in self.suffixes), None)
+        bare = (name.removesuffix(".gz").removesuffix(".bz2") for name in names)
+        found = None
+        for suffix in (Path(name).suffix for name in bare):
+            found = self.suffixes.get(suffix, found)
+            if found not in (None, "images"):  # a table among images describes them
+                break
+        return found
+
+
+class Likes(Source):
+    min_rating: float | None = None
+    """Only rows whose `rating` is at least this are likes."""
+
+
+class Pictures(Source):
+    suffixes = SUFFIXES | dict.fromkeys(IMAGE_SUFFIXES, "images")
+
+    format: TableFormat | Literal["yfcc100m", "images"] | None = None  # type: ignore[assignment]
+    """Also `yfcc100m`, for either of its layouts, and `images`, for a folder of image files."""
+    more_tags: list[Source] = []
+    """Further sources, each with the id and `tags`, on any number of rows for an id."""
+    vectors: Location | None = None
+    """A `.npy` matrix of visual vectors, with a row for each of the source's, in its order."""
+
+    @field_validator("more_tags", mode="before")
+    @classmethod
+    def _one_or_several(cls, sources: object) -> object:
+        return [sources] if isinstance(sources, str | dict) else sources
+
+
+class BoundingBox(Section):
+    south: float = Field(ge=-90, le=90)
+    west: float = Field(ge=-180, le=180)
+    north: float = Field(ge=-90, le=90)
+    east: float = Field(ge=-180, le=180)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _by_name(cls, box: Any) -> Any:
+        return US_MAINLAND if box == "us-mainland" else box
+
+
+class Items(Pictures):
+    bounding_box: BoundingBox | None = None
+    """Keep only the items inside `{south: …, west: …, north: …, east: …}`, or `us-mainland`."""
+
+    def is_filtered(self) -> bool:
+        return bool(self.where or self.bounding_box or self.format == "yfcc100m")
 
 
 class Taxonomy(Source):
@@ -90,14 +168,14 @@ class Users(Source):
 
 
 class Sources(Section):
-    likes: Source | None = None
+    likes: Likes | None = None
     """`user_id`, `item_id` and, optionally, `timestamp`."""
-    items: Source | None = None
+    items: Items | None = None
     """`item_id` and any of `latitude`, `longitude`, `tags`, `title`, `description`, `visual`
     or `image`, `owner_id`, `category` and `created_at`."""
     users: Users | None = None
     """`user_id` and any attributes. It also names the users who have no likes."""
-    photos: Source | None = None
+    photos: Pictures | None = None
     """`photo_id`, `user_id` and any of `page_id`, `timestamp`, `tags`, `title`, `comments`, and
     `visual` or `image`."""
     products: Source | None = None

@@ -24,7 +24,7 @@ from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import fit_model
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.pages.rendering import findings_page
-from npr_spark.storage.sources import read_source
+from npr_spark.storage.sources.reader import read_source
 from npr_spark.transforms import catalog, held_out, layouts
 from npr_spark.transforms.als import als_factors
 

@@ -12,7 +12,7 @@ from npr_spark.core.ranking.metrics import PER_USER, f1
 from npr_spark.core.versions.manifest import HELD_OUT
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.sources import read_source
+from npr_spark.storage.sources.reader import read_source
 from npr_spark.transforms import layouts
 from npr_spark.transforms.catalog import with_same_id_type
 from npr_spark.transforms.image_lists import Audience, list_metrics

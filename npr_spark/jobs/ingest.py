@@ -1,4 +1,4 @@
-"""The sources to Delta tables of the same names."""
+"""The sources to Delta tables of the same names, and their unusable rows to `rejected`."""
 
 import logging
 from uuid import uuid4
@@ -6,72 +6,96 @@ from uuid import uuid4
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from npr_spark.config import Config
 from npr_spark.config.checks import check_jobs
-from npr_spark.config.sources import Source, Taxonomy
+from npr_spark.config.sources import Likes, Source, Taxonomy
+from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
+from npr_spark.jobs.intake import Intake, require_shared_ids
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.sources import read_published_taxonomy, read_source
-from npr_spark.transforms import catalog, layouts
+from npr_spark.storage.sources.taxonomies import read_published_taxonomy
+from npr_spark.transforms import catalog, hashing, layouts
 from npr_spark.transforms.attributes import with_common_attributes
 
 log = logging.getLogger(__name__)
 
 
-def ingest(workspace: Workspace) -> None:
-    """Every source is checked before any table is replaced."""
-    check_jobs(workspace.config, ["ingest"])
-    sources, spark = workspace.config.sources, workspace.spark
-    tables = _like_tables(workspace, sources.likes) if sources.likes else {}
-    if sources.photos and sources.products:
-        tables["photos"] = read_source(spark, sources.photos, layouts.PHOTOS)
-        if not {"tags", "title", "comments"}.intersection(tables["photos"].columns):
-            raise DataError(f"{sources.photos} has no tags, title or comments column")
-        products = read_source(spark, sources.products, layouts.PRODUCTS)
-        tables["products"] = catalog.with_product_ids(products)
-    if sources.taxonomy:
-        tables["taxonomy"] = _taxonomy(workspace, sources.taxonomy)
-    if sources.brands:
-        tables["brands"] = read_source(spark, sources.brands, layouts.BRANDS)
+def ingest(workspace: Workspace) -> list[Finding]:
+    """Every source is checked before any table is replaced. Returns what each held."""
+    config, sources = workspace.config, workspace.config.sources
+    check_jobs(config, ["ingest"])
+    with Intake(workspace.spark, config.ingest.max_rejected_share) as intake:
+        tables = _like_tables(intake, config, sources.likes) if sources.likes else {}
+        if sources.photos and sources.products:
+            photos = intake.read("photos", sources.photos, layouts.PHOTOS)
+            if not {"tags", "title", "comments"}.intersection(photos.columns):
+                raise DataError(f"{sources.photos} has no tags, title or comments column")
+            tables["photos"] = _of_sampled_users(photos, config, sources.photos)
+            products = intake.read("products", sources.products, layouts.PRODUCTS)
+            tables["products"] = catalog.with_product_ids(products)
+        if sources.taxonomy:
+            tables["taxonomy"] = _taxonomy(intake, sources.taxonomy)
+        if sources.brands:
+            tables["brands"] = intake.read("brands", sources.brands, layouts.BRANDS)
+        tables["rejected"] = intake.rejected()
 
-    notes = {"lineage": {"ingest": uuid4().hex}, "tables": list(tables)}
-    for name, rows in tables.items():
-        workspace.warehouse.write(name, rows, notes)
+        notes = {"lineage": {"ingest": uuid4().hex}, "tables": list(tables)}
+        for name, rows in tables.items():
+            workspace.warehouse.write(name, rows, notes)
     log.info("wrote %s", ", ".join(tables))
+    return [intake.summary()]
 
 
-def _like_tables(workspace: Workspace, source: Source) -> dict[str, DataFrame]:
-    sources, limits, spark = workspace.config.sources, workspace.config.ingest, workspace.spark
-    likes = read_source(spark, source, layouts.LIKES)
+def _like_tables(intake: Intake, config: Config, source: Likes) -> dict[str, DataFrame]:
+    sources, limits = config.sources, config.ingest
+    likes = intake.read(
+        "likes", source, layouts.LIKES if source.min_rating is None else layouts.RATINGS
+    )
     items = users = None
     if sources.items:
-        items = read_source(spark, sources.items, layouts.ITEMS)
-        likes, items = catalog.with_same_id_type(likes, items, "item_id")
+        items = intake.read("items", sources.items, layouts.ITEMS)
         if ("latitude" in items.columns) != ("longitude" in items.columns):
             raise DataError(f"{sources.items} needs both latitude and longitude, or neither")
-        if likes.join(items, "item_id", "semi").isEmpty():
-            raise DataError(f"no item_id of {source} is in {sources.items}")
+        require_shared_ids("item_id", (source, likes), (sources.items, items))
+        likes, items = catalog.with_same_id_type(likes, items, "item_id")
+        if sources.items.is_filtered():
+            likes = catalog.among(likes, items, "item_id")
     if sources.users:
-        users = with_common_attributes(read_source(spark, sources.users, layouts.USERS))
+        users = with_common_attributes(intake.read("users", sources.users, layouts.USERS))
         likes, users = catalog.with_same_id_type(likes, users, "user_id")
+        if sources.users.is_filtered():
+            require_shared_ids("user_id", (source, likes), (sources.users, users))
+            likes = catalog.among(likes, users, "user_id")
 
-    in_catalog = catalog.with_at_least(catalog.once_each(likes), "item_id", limits.min_item_likes)
+    likes = catalog.once_each(_of_sampled_users(likes, config, source))
+    in_catalog = catalog.with_at_least(likes, "item_id", limits.min_item_likes)
     kept = catalog.with_at_least(in_catalog, "user_id", limits.min_user_likes)
     if max(limits.min_item_likes, limits.min_user_likes) > 1 and kept.isEmpty():
         raise DataError("no likes are left by ingest.min_item_likes and ingest.min_user_likes")
-    tables = {
-        "likes": kept,
-        "items": catalog.catalog(in_catalog, items, liked_only=limits.min_item_likes > 0),
-    }
+    liked_only = limits.min_item_likes > 0 or limits.user_share < 1
+    tables = {"likes": kept, "items": catalog.catalog(in_catalog, items, liked_only=liked_only)}
     if users is not None:
         # A dropped user's likes are gone, so a list for them could repeat what they like.
-        tables["users"] = users.join(in_catalog.join(kept, "user_id", "anti"), "user_id", "anti")
+        dropped = in_catalog.join(kept, "user_id", "anti")
+        tables["users"] = _of_sampled_users(users, config).join(dropped, "user_id", "anti")
     return tables
 
 
-def _taxonomy(workspace: Workspace, source: Taxonomy) -> DataFrame:
-    if source.table or source.known_format() not in ("text", "odp"):
-        return read_source(workspace.spark, source, layouts.TAXONOMY)
+def _of_sampled_users(rows: DataFrame, config: Config, needed: Source | None = None) -> DataFrame:
+    """The same users in every source. One that is `needed` may not be left empty."""
+    if config.ingest.user_share == 1:
+        return rows
+    # The column twice, or the draw would be the one that numbers the users.
+    some = rows.where(hashing.uniform(config.seed, "user_id", "user_id") < config.ingest.user_share)
+    if needed and some.isEmpty():
+        raise DataError(f"ingest.user_share leaves no user of {needed}")
+    return some
+
+
+def _taxonomy(intake: Intake, source: Taxonomy) -> DataFrame:
+    if source.known_format() not in ("text", "odp"):
+        return intake.read("taxonomy", source, layouts.TAXONOMY)
     tree = read_published_taxonomy(source)
-    return workspace.spark.createDataFrame(
+    return intake.spark.createDataFrame(
         pa.table({"path": tree.paths, "description": tree.descriptions})
     )

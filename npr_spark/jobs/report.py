@@ -18,11 +18,11 @@ from npr_spark.jobs import published_lists
 from npr_spark.jobs.published_lists import Row
 from npr_spark.jobs.taste_evidence import taste_evidence
 from npr_spark.jobs.workspace import Workspace
+from npr_spark.limits import IMAGE_BYTES
 from npr_spark.pages.report import ImageReport, report_page
 from npr_spark.storage import files
 from npr_spark.storage.registry import Version
 from npr_spark.storage.warehouse import Table
-from npr_spark.transforms.image_files import MAX_FILE_BYTES
 
 SHOWN_USERS, SHOWN_LIKES, SHOWN_RANKS = 4, 10, 5
 SCORED_USERS, FEWEST_SCORED_USERS, SCORED_PAIRS = 2000, 300, 100_000_000
@@ -102,4 +102,4 @@ def _previous(workspace: Workspace, version: Version, ours: Checkpoint) -> Check
 
 def _thumbnail(path: str) -> bytes | None:
     size, _ = files.fingerprint(path) or (0, 0)
-    return thumbnail(files.content(path), THUMBNAIL_SIDE) if 0 < size <= MAX_FILE_BYTES else None
+    return thumbnail(files.content(path), THUMBNAIL_SIDE) if 0 < size <= IMAGE_BYTES else None

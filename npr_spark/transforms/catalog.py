@@ -14,6 +14,20 @@ def with_same_id_type(
     return left.withColumn(column, text), right.withColumn(column, text)
 
 
+def among(rows: DataFrame, others: DataFrame, column: str) -> DataFrame:
+    return rows.join(others, column, "semi").select(*rows.columns)
+
+
+def with_more_tags(rows: DataFrame, more: DataFrame, key: str) -> DataFrame:
+    """A row's own tags come first, and the rest are sorted, so that row order decides nothing."""
+    gathered = F.sort_array(F.array_distinct(F.flatten(F.collect_list("tags"))))
+    added = more.groupBy(F.col(key).cast("string").alias("tagged")).agg(gathered.alias("added"))
+    own = [F.coalesce("tags", F.array())] if "tags" in rows.columns else []
+    tags = F.array_distinct(F.concat(*own, F.coalesce("added", F.array())))
+    joined = rows.join(added, F.col(key).cast("string") == F.col("tagged"), "left")
+    return joined.withColumn("tags", F.when(F.size(tags) > 0, tags)).drop("tagged", "added")
+
+
 def once_each(likes: DataFrame) -> DataFrame:
     """A repeated like counts once, from when it was first given."""
     if "timestamp" not in likes.columns:
@@ -26,7 +40,7 @@ def with_at_least(likes: DataFrame, column: str, count: int) -> DataFrame:
     if count <= 1:
         return likes
     frequent = likes.groupBy(column).count().where(F.col("count") >= count)
-    return likes.join(frequent, column, "semi").select(*likes.columns)
+    return among(likes, frequent, column)
 
 
 def catalog(likes: DataFrame, items: DataFrame | None, *, liked_only: bool) -> DataFrame:

@@ -9,12 +9,12 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from npr_spark.core.images.decoding import FEATURES_SCHEMA
+from npr_spark.limits import IMAGE_BYTES
 from npr_spark.transforms.arrow_udfs import map_batches
 
 if TYPE_CHECKING:
     from npr_spark.core.images.network import ImageNetwork
 
-MAX_FILE_BYTES = 256 * 2**20
 FILES_PER_TASK = 256
 UNREADABLE = "unreadable: the file is there, but reading it failed"
 # A size of -1 stands for a missing file, so that the columns can be joined on.
@@ -47,7 +47,7 @@ def extracted(
     def extract(batch: pa.Table) -> pa.Table:
         rows = batch.to_pylist()
         features = loaded_network(network).extract(
-            content(row["image"]) if row["bytes"] <= MAX_FILE_BYTES else None for row in rows
+            content(row["image"]) if row["bytes"] <= IMAGE_BYTES else None for row in rows
         )
         return pa.table([*batch.columns, *features.columns], schema.names)
 
@@ -55,7 +55,7 @@ def extracted(
     spread = files.select(*FILES.names).repartition(count // FILES_PER_TASK + 1, "image")
     # The network takes a file that it was not given for a missing one.
     problem = (
-        F.when(F.col("bytes") > MAX_FILE_BYTES, f"oversized: over {MAX_FILE_BYTES:,} bytes")
+        F.when(F.col("bytes") > IMAGE_BYTES, f"oversized: over {IMAGE_BYTES:,} bytes")
         .when((F.col("bytes") >= 0) & F.col("problem").startswith("missing"), UNREADABLE)
         .otherwise(F.col("problem"))
     )

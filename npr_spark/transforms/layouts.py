@@ -1,19 +1,21 @@
 """The columns of each source."""
 
-from npr_spark.transforms.parsing import (
+from npr_spark.transforms.kinds import (
     ID,
     LATITUDE,
     LONGITUDE,
     NUMBER,
+    PATH,
     TAGS,
     TEXT,
     TEXTS,
     TIME,
     VECTOR,
-    Layout,
 )
+from npr_spark.transforms.parsing import Layout
 
 LIKES = Layout({"user_id": ID, "item_id": ID, "timestamp": TIME}, required=["user_id", "item_id"])
+RATINGS = Layout({**LIKES.kinds, "rating": NUMBER}, required=[*LIKES.required, "rating"])
 USERS = Layout({"user_id": ID, "attributes": TEXTS}, required=["user_id"])
 ITEMS = Layout(
     {
@@ -51,7 +53,7 @@ PRODUCTS = Layout(
     {
         "product_id": ID,
         "title": TEXT,
-        "category": TEXT,
+        "category": PATH,
         "brand": TEXT,
         "description": TEXT,
         "priority": NUMBER,
@@ -59,7 +61,7 @@ PRODUCTS = Layout(
     required=["title"],
     key=["product_id"],
 )
-TAXONOMY = Layout({"path": TEXT, "description": TEXT}, required=["path"])
+TAXONOMY = Layout({"path": PATH, "description": TEXT}, required=["path"])
 BRANDS = Layout({"category": TEXT, "brand": TEXT, "description": TEXT}, required=["brand"])
 LISTS = Layout(
     {"user_id": ID, "rank": NUMBER, "item_id": ID},
@@ -71,3 +73,7 @@ JUDGEMENTS = Layout(
     required=["user_id", "product_id", "judgement"],
     key=["product_id", "user_id"],
 )
+
+
+def tags_by(key: str) -> Layout:
+    return Layout({key: ID, "tags": TAGS}, required=[key, "tags"])

@@ -62,6 +62,20 @@ def test_the_schedule_cuts_the_rate_stops_early_and_keeps_the_best_epoch():
     assert model.bias.item() == biases[2] != biases[-1]
 
 
+def test_the_schedule_waits_for_a_model_that_is_still_no_better_than_chance():
+    model, losses, reports = nn.Linear(1, 1), iter([7, 8, 9, 8, 5, 6, 0]), []
+    fit(
+        model,
+        lambda model, batch: model(batch).sum(),
+        RowAdam(model, 1.0),
+        lambda: [torch.ones(1)],
+        epochs=20,
+        report=reports.append,
+        stopping=EarlyStopping(lambda: next(losses), patience=1, cut=0.2, starts_below=6),
+    )
+    assert [r["learning_rate"] for r in reports] == [1] * 6
+
+
 def test_divergence_is_an_error():
     model = nn.Linear(1, 1)
     with pytest.raises(DataError, match="diverged"):

@@ -1,12 +1,15 @@
 import gzip
+import json
 from datetime import UTC, datetime
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from npr_spark.config.sources import Source, Taxonomy
+from npr_spark.config.sources import Items, Likes, Source, Taxonomy
 from npr_spark.errors import DataError
-from npr_spark.storage.sources import read_published_taxonomy, read_source
+from npr_spark.storage.sources.reader import read_source
+from npr_spark.storage.sources.taxonomies import read_published_taxonomy
 from npr_spark.transforms import layouts
 
 BIG = 2**63 - 1
@@ -18,7 +21,8 @@ def read(spark, tmp_path):
     def rows(name, content=None, layout=layouts.LIKES, **settings):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        source = Source(path=str(tmp_path / name), **settings)
+        kind = Items if layout is layouts.ITEMS else Likes if "rating" in layout.kinds else Source
+        source = kind(path=str(tmp_path / name), **settings)
         return [
             tuple(row.values()) for row in read_source(spark, source, layout).toArrow().to_pylist()
         ]
@@ -58,9 +62,14 @@ def test_times_in_their_usual_forms(read):
         "1577966400000",
         "2020-01-02 12:00:00",
         "2020-01-02T13:00:00+01:00",
+        "2020/1/2 12:00",
+        "2020:01:02 12:00:00",
+        "02.01.2020 12:00",
+        "2 Jan 2020 12:00",
+        '"January 2, 2020 12:00:00"',
     ]
     text = "user_id,item_id,timestamp\n" + "".join(f"u,i,{form}\n" for form in forms)
-    assert read("a.csv", text) == [("u", "i", NOON)] * 5
+    assert read("a.csv", text) == [("u", "i", NOON)] * len(forms)
     text = "user_id,item_id,timestamp\nu,i,02/01/2020 12:00"
     assert read("b.csv", text, timestamp_format="dd/MM/yyyy HH:mm") == [("u", "i", NOON)]
 
@@ -81,23 +90,222 @@ def test_items_in_csv(read, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ("item_id;title\n1;a", r"no column item_id; it has \['item_id;title'\]"),
+        ("id;title\n1;a", r"items.csv has no column item_id; it has \['id', 'title'\]"),
+        ("", "has no rows"),
+        ("item_id,Item ID\n1,2", "could both be item_id"),
+        ("item_id\n1.23457E+11", "not an unrounded whole number"),
+        ('item_id,title\n1,"Big\n2,b\n3,c\n4,d\n', "4 of 4 rows .* a quote is not closed"),
+        ("item_id,title\n1,café\n".encode("latin-1"), "title is not UTF-8 .*encoding"),
+        ("item_id,created_at\n1,10:30", "timestamp_format"),
+        ("item_id,title,tags\n1,a", "does not have 3 fields"),
         ("item_id,title\n", "has no rows"),
         ("item_id,title\n,a\n1,b", "1 of 2 rows are unusable. In one, item_id is empty"),
-        ("item_id,other\n1,a,b", "cannot read items.csv"),
+        ("item_id,other\n1,a,b", "does not have 2 fields"),
         ("item_id,title\n1,a\n1,b", "item_id 1 is on several rows, which differ"),
         ("item_id,latitude\n1,95", "latitude is '95', not a number from -90 to 90"),
         ("item_id,created_at\n1,01/02/2020", "timestamp_format"),
         ("item_id,created_at\n1,43852.4375", "day numbers"),
         ('item_id,visual\n1,"[1, NaN]"', "not a list of finite numbers"),
         ('item_id,visual\n1,"[1, null]"', "not a list of finite numbers"),
-        ('item_id,visual\n1,"[1, 2]"\n2,[1]', "from 1 to 2 values"),
+        ('item_id,visual\n1,"[1, 2]"\n2,[1]', "visual has 1 values, and most have 2"),
         ("item_id\ncafé\n".encode("latin-1"), "encoding"),
     ],
 )
 def test_what_cannot_be_read_rightly_is_refused(read, content, message):
     with pytest.raises(DataError, match=message):
         read("items.csv", content, layouts.ITEMS)
+
+
+CLEAN = [
+    ["item_id", "latitude", "longitude", "tags", "title"],
+    ["007", "40.5", "-73.25", '"猫,Кот,🐈"', '"two\nlines, ""quoted"""'],
+    ["NA", "-3.125", "12.5", "café", "#1"],
+]
+PARSED = [
+    ("007", 40.5, -73.25, ["猫", "Кот", "🐈"], 'two\nlines, "quoted"'),
+    ("NA", -3.125, 12.5, ["café"], "#1"),
+]
+
+
+def saved(separator=",", end="\n", header=CLEAN[0], cell=str):
+    return "".join(separator.join(map(cell, row)) + end for row in [header, *CLEAN[1:]])
+
+
+AS_SAVED = {
+    "Excel in Europe": "\ufeff" + saved(";", "\r\n", cell=lambda text: text.replace(".", ",")),
+    "tabs": saved("\t"),
+    "edited on two systems": saved().replace("\n", "\r\n", 1),
+    "every line end from Windows": saved().replace("\n", "\r\n"),
+    "spaces and case": saved(", ", header=["Item ID ", "LATITUDE", "Longitude", "Tags", "Title"]),
+    "a title above": f"Photos, 2020\n\nExported by,us,,,\n{saved()}",
+    "a line for Excel": f"sep=;\n{saved(';')}",
+    "empty rows": saved(end="\n\n  \n,,,,\n"),
+    "an empty last column": saved(end=",\n"),
+    "padded rows": saved(end=",\n").replace("title,\n", "title\n"),
+    "joined end to end": saved() + saved(),
+    "a typographic minus": saved(cell=lambda text: text.replace("-", "−")),
+}
+
+
+@pytest.mark.parametrize("form", AS_SAVED)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, form):
+    assert sorted(read("items [1].CSV", AS_SAVED[form], layouts.ITEMS)) == PARSED
+
+
+@pytest.mark.parametrize("encoding", ["windows-1252", "UTF-16"])
+def test_the_encoding_option_reads_other_encodings(read, encoding):
+    content = "user_id\titem_id\né\t€\n".encode(encoding)
+    assert read("likes.csv", content, options={"encoding": encoding}) == [("é", "€")]
+
+
+def test_old_mac_line_ends(read):
+    assert read("a.csv", "user_id,item_id\r1,2\r3,4\r") == [("1", "2"), ("3", "4")]
+
+
+def test_a_glob_of_gzipped_files_whose_columns_must_agree(read, tmp_path):
+    for name, text in {"a": "user_id;item_id\n1;2", "b": "user_id;item_id\n3;4"}.items():
+        (tmp_path / f"{name}.csv.gz").write_bytes(gzip.compress(text.encode()))
+    assert sorted(read("*.csv.gz")) == [("1", "2"), ("3", "4")]
+    (tmp_path / "c.csv.gz").write_bytes(gzip.compress(b"item_id;user_id\n5;6"))
+    with pytest.raises(DataError, match="differ in their columns"):
+        read("*.csv.gz")
+
+
+def test_ratings_with_no_header_and_a_threshold(read):
+    header, text = ["user_id", "item_id", "rating"], "1::a::3,5\n1::b::3\n2::a::5\n"
+    settings = {"header": header, "options": {"sep": "::"}, "format": "csv", "min_rating": 3.5}
+    assert read("r.dat", text, layouts.RATINGS, **settings) == [("1", "a"), ("2", "a")]
+
+
+def test_a_number_that_reads_two_ways_needs_its_decimal_mark(read):
+    text = 'title,priority\na,"1,234"\n'
+    with pytest.raises(DataError, match="decimal_mark"):
+        read("p.csv", text, layouts.PRODUCTS)
+    found = [read("p.csv", text, layouts.PRODUCTS, decimal_mark=mark) for mark in ".,"]
+    assert found == [[("a", 1234)], [("a", 1.234)]]
+
+
+def test_where_and_expressions_reach_nested_fields(read):
+    events = [("fave", False, "A"), ("fave", True, "B"), ("view", False, "C")]
+    rows = [{"action": a, "deleted": d, "by": {"id": u}, "photo": 7} for a, d, u in events]
+    settings = {
+        "where": "action = 'fave' AND NOT deleted",
+        "expressions": {"user_id": "lower(by.id)"},
+        "columns": {"item_id": "photo"},
+    }
+    assert read("events.json", json.dumps(rows, indent=2), **settings) == [("a", 7)]
+    with pytest.raises(DataError, match=r"cannot read events\.json: .*`nope`"):
+        read("events.json", **settings | {"where": "nope"})
+
+
+def test_where_on_csv_text(read):
+    text = "user_id,item_id,stars,deleted\na,1,4.5,false\nb,1,4.5,true\nc,1,3.5,false\n"
+    assert read("a.csv", text, where="stars >= 4.0 AND NOT deleted") == [("a", "1")]
+    with pytest.raises(DataError, match=r"compare it with 4\.0"):
+        read("a.csv", where="stars >= 4")
+
+
+def test_a_plain_name_is_never_read_as_sql(spark):
+    names = ["a.b", "x` FROM t; DROP TABLE t --"]
+    spark.createDataFrame([(1, 2)], names).createOrReplaceTempView("faves")
+    source = Source(table="faves", columns=dict(zip(["user_id", "item_id"], names, strict=True)))
+    assert [tuple(row) for row in read_source(spark, source, layouts.LIKES).collect()] == [(1, 2)]
+    with pytest.raises(DataError, match=r"no column 1 \+ 1"):
+        read_source(spark, Source(table="faves", columns={"user_id": "1 + 1"}), layouts.LIKES)
+
+
+def test_tags_in_every_form_and_from_several_columns(read):
+    cells = ["a b|c", '["a b", "c"]', "['a b', 'c']", "['a b' 'c']", '{"a b",c}', " a b ;c,"]
+    text = pd.DataFrame({"item_id": range(6), "keywords": cells, "genre": "c|d"}).to_csv(
+        index=False
+    )
+    found = read("a.csv", text, layouts.ITEMS, columns={"tags": ["keywords", "genre"]})
+    assert [tags for _, tags in found] == [["a b", "c", "d"]] * 6
+    spaced = read("b.csv", 'item_id,tags\n1,"a,b c"', layouts.ITEMS, tag_separator=" ")
+    assert spaced == [("1", ["a,b", "c"])]
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_both_layouts_of_yfcc100m(read, long):
+    def line(photo, longitude, latitude, video=0):
+        text = (
+            "%22Caf%C3%A9",
+            "%3Ca+href%3D%22x%22%3EFish%3C%2Fa%3E+%26amp%3B+chips",
+            "a%2Cb,new+york",
+        )
+        cells = [
+            "1@N00",
+            "me",
+            "null",
+            1577966400,
+            "",
+            *text,
+            "",
+            longitude,
+            latitude,
+            *"x" * 10,
+            video,
+        ]
+        return "\t".join(map(str, [*([9, photo, "hash"] if long else [photo]), *cells])) + "\n"
+
+    text = line(1, -73.5, 40.5) + line(2, -1.0, -1.0) + line(3, -73.5, 40.5, 1) + line(4, 2.3, 48.8)
+    shared = ["a,b", "new york"], '"Café', "Fish & chips", "1@N00", NOON
+    assert read("y.tsv", text, layouts.ITEMS, format="yfcc100m") == [
+        ("1", 40.5, -73.5, *shared),
+        ("2", None, None, *shared),
+        ("4", 48.8, 2.3, *shared),
+    ]
+    inside = read("y.tsv", None, layouts.ITEMS, format="yfcc100m", bounding_box="us-mainland")
+    assert [item[0] for item in inside] == ["1"]
+
+
+def test_a_bounding_box_may_cross_the_date_line(read):
+    text = "item_id,latitude,longitude\nfiji,-17,178\nsamoa,-14,-172\nperu,-12,-77\n"
+    box = {"south": -20, "west": 170, "north": 0, "east": -170}
+    assert [row[0] for row in read("a.csv", text, layouts.ITEMS, bounding_box=box)] == [
+        "fiji",
+        "samoa",
+    ]
+
+
+def test_a_folder_of_images_is_the_items(read, tmp_path):
+    files = ["007.jpg", "trip/_DSC1.JPG", "notes.txt", ".hidden.jpg", "__MACOSX/._007.jpg"]
+    for file in (tmp_path / "pics" / name for name in files):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch()
+    assert sorted(read("pics", None, layouts.ITEMS)) == [
+        ("007", str(tmp_path / "pics/007.jpg")),
+        ("_DSC1", str(tmp_path / "pics/trip/_DSC1.JPG")),
+    ]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_npy_vectors_follow_the_rows_before_any_filter(read, tmp_path, order):
+    np.save(file := tmp_path / "v.npy", np.arange(6, dtype=">f8").reshape(3, 2).copy(order))
+    settings = {"vectors": str(file), "where": "item_id != 'a'"}
+    found = read("a.csv", "item_id\nz\na\n\nm\n", layouts.ITEMS, **settings)
+    assert sorted(found) == [("m", [4, 5]), ("z", [0, 1])]
+    with pytest.raises(DataError, match="has 1 rows, and its `vectors` have 3"):
+        read("b.csv", "item_id\nz\n", layouts.ITEMS, **settings)
+
+
+PAST_A_LIMIT = {
+    "a.csv": ("title,description\nx,y\nx," + "y" * 1_000_001, "A field may have 1,000,000"),
+    "b.json": (json.dumps({"title": "y" * 1_000_001}), "title has over 1,000,000 characters"),
+    "c.csv": ("title,category\nx," + "a > " * 32 + "b", "at most 32 levels"),
+}
+
+
+@pytest.mark.parametrize("name", PAST_A_LIMIT)
+def test_input_past_a_limit_is_refused(read, name):
+    content, message = PAST_A_LIMIT[name]
+    with pytest.raises(DataError, match=message):
+        read(name, content, layouts.PRODUCTS)
+
+
+def test_a_vector_past_the_limit_is_refused(read):
+    with pytest.raises(DataError, match="at most 32,768"):
+        read("a.json", json.dumps({"item_id": 1, "visual": [0] * 32_769}), layouts.ITEMS)
 
 
 def test_a_gzipped_odp_dump(tmp_path):

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
-MAX_PIXELS = 80_000_000
+from npr_spark.limits import IMAGE_PIXELS
+
 # Pillow's other formats include some that it hands to outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF")
 FEATURES_SCHEMA = pa.schema(
@@ -31,7 +32,7 @@ class DecodedImage:
 
 
 def decode_image(
-    content: bytes | None, max_pixels: int = MAX_PIXELS, least_side: int | None = None
+    content: bytes | None, max_pixels: int = IMAGE_PIXELS, least_side: int | None = None
 ) -> DecodedImage:
     """Decode one file. `None` stands for a file that is not there.
 

@@ -6,14 +6,15 @@ from itertools import islice
 import pyarrow as pa
 import torch
 
-from npr_spark.core.images.decoding import FEATURES_SCHEMA, MAX_PIXELS, DecodedImage, decode_image
+from npr_spark.core.images.decoding import FEATURES_SCHEMA, DecodedImage, decode_image
 from npr_spark.core.images.pretrained import load_pretrained
+from npr_spark.limits import IMAGE_PIXELS
 
 
 class ImageNetwork:
     """A Transformers vision model, named by hub id or folder, without its classifier."""
 
-    def __init__(self, name: str, batch_size: int = 16, max_pixels: int = MAX_PIXELS) -> None:
+    def __init__(self, name: str, batch_size: int = 16, max_pixels: int = IMAGE_PIXELS) -> None:
         self._prepare, self._network = load_pretrained(name, "AutoImageProcessor")
         self._batch_size = batch_size
         self._max_pixels = max_pixels

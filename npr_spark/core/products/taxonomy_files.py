@@ -36,7 +36,7 @@ def parse_odp(dump: IO[bytes], subtree: str = "Shopping") -> TopicTree:
             for topic, text in _odp_records(dump)
             if topic.startswith(root)
         )
-    except ElementTree.ParseError as error:
+    except (ElementTree.ParseError, LookupError, ValueError) as error:  # or its encoding
         raise DataError(f"the ODP dump is not well-formed XML: {error}") from error
     if not tree:
         raise DataError(f"the ODP dump has no topics below {root}")

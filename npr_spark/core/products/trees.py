@@ -12,16 +12,19 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from npr_spark.core.arrays import indicator
+from npr_spark.errors import DataError
+from npr_spark.limits import TREE_DEPTH
 
 Levels = tuple[str, ...]
 
 _SEPARATOR = re.compile(r'>+|",\s*"')
+_WRAPPING = re.compile(r'^(\[" ?)+|( ?"\])+$')
 
 
 def split_path(path: str | None) -> Levels:
     """The levels of `A > B`, `A >> B`, `["A >> B"]` or `["A", "B"]`."""
-    bare = (path or "").strip().removeprefix('["').removesuffix('"]')
-    return tuple(name for level in _SEPARATOR.split(bare) if (name := " ".join(level.split())))
+    levels = (_WRAPPING.sub("", " ".join(level.split())) for level in _SEPARATOR.split(path or ""))
+    return tuple(filter(None, levels))
 
 
 def join_path(levels: Iterable[str]) -> str:
@@ -40,7 +43,8 @@ class TopicTree:
         """From (path, description) in any order. Parents that have no row are implied."""
         texts: dict[Levels, set[str]] = defaultdict(set)
         for path, description in rows:
-            levels = split_path(path)
+            if len(levels := split_path(path)) > TREE_DEPTH:
+                raise DataError(f"the path {join_path(levels)[:60]}… has over {TREE_DEPTH} levels")
             for depth in range(1, len(levels) + 1):
                 texts[levels[:depth]].add((description or "") if depth == len(levels) else "")
         topics = sorted(texts)

@@ -20,7 +20,8 @@ FINE_TUNING_RATE = 0.1  # of the rate for pre-training
 class BPRRecipe(PairRecipe[BPRSettings]):
     """Stochastic gradient descent, whose rate falls to 97% after each pass."""
 
-    cut, decay, least_gain = 1.0, 0.97, 1e-4
+    # It makes every pass: on sparse likes, lists go on improving while the validation loss rises.
+    schedule, decay = {}, 0.97
 
     def _model(self, users: int, contexts: dict[str, Tensor]) -> BPR:
         return BPR(users, self.data.items, self.settings.factors, contexts)

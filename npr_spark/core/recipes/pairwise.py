@@ -1,7 +1,7 @@
 """What the recipes that train on the paper's tuples (§6.2) share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import islice
 from typing import Any, ClassVar, Generic, TypeVar
@@ -34,9 +34,9 @@ class PairRecipe(ABC, Generic[Settings]):
     A member of a team holds the rows of its own users only.
     """
 
-    cut: ClassVar[float] = 0.2
+    schedule: ClassVar[Mapping[str, Any]] = {"patience": 3, "cut": 0.2}
+    """For EarlyStopping, or empty for none."""
     decay: ClassVar[float] = 1.0
-    least_gain: ClassVar[float] = 0.0
 
     def __init__(
         self,
@@ -73,13 +73,13 @@ class PairRecipe(ABC, Generic[Settings]):
 
     def fit_held_out(self, report: Report) -> None:
         stopping = None
-        if self.data.files["validation"]:
-            stopping = EarlyStopping(self._validation_loss, 3, self.cut, self.least_gain)
+        if self.schedule and self.data.files["validation"]:
+            stopping = EarlyStopping(self._validation_loss, **self.schedule)
         batches = partial(self.batches, "train")
         self.fit(batches, epochs=self.settings.epochs, report=report, stopping=stopping)
 
     def fit_all(self, report: Report) -> None:
-        if self.cut < 1:  # the cuts left it near zero
+        if "cut" in self.schedule:  # the cuts left it near zero
             self.optimiser.learning_rate = self.settings.learning_rate
         self.fit(partial(self.batches, "final"), epochs=self.settings.final_epochs, report=report)
 

@@ -10,6 +10,9 @@ L2 = 1e-4  # far above the paper's λ, which act on every row at every step
 
 
 class PaperRecipe(PairRecipe[PaperSettings]):
+    # On sparse likes, the validation loss stays near that of chance, ln 2, for several epochs.
+    schedule = {**PairRecipe.schedule, "starts_below": 0.68}
+
     def _model(self, users: int, contexts: dict[str, Tensor]) -> CNPR:
         chosen = self.settings
         return CNPR(users, self.data.items, chosen.factors, contexts, chosen.dropout, chosen.relu)

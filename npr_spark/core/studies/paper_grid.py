@@ -39,7 +39,7 @@ PRESETS = {
         most_users=3000,
         train={
             "paper": FEWER_STEPS,
-            "bpr": {"epochs": 40},
+            "bpr": {"epochs": 40, "learning_rate": 0.06},  # as far in all as the full schedule
             "ncf": FEWER_STEPS | {"epochs": 8},
             "mlp": FEWER_STEPS | {"epochs": 8},
         },

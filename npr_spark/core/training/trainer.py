@@ -32,6 +32,8 @@ class EarlyStopping:
     """Multiply the learning rate by this after each such epoch."""
     least_gain: float = 0.0
     """An epoch has to lower the loss by more than this to count as progress."""
+    starts_below: float = math.inf
+    """No epoch counts against the model until the loss has once been below this."""
 
 
 def fit(
@@ -58,7 +60,7 @@ def fit(
         optimiser.learning_rate *= decay
         if stopping:
             metrics["validation_loss"] = current = stopping.validation_loss()
-            if current < best_loss - stopping.least_gain:
+            if current < best_loss - stopping.least_gain or best_loss >= stopping.starts_below:
                 stale = 0
             else:
                 stale += 1

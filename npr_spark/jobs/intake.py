@@ -1,0 +1,69 @@
+"""One ingest's reading of its sources, with a record of what it rejects."""
+
+from contextlib import ExitStack
+from functools import reduce
+
+from pyspark import StorageLevel
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from npr_spark.config.sources import Pictures, Source
+from npr_spark.core.studies.findings import Finding
+from npr_spark.errors import DataError
+from npr_spark.storage.sources.reader import explained, parsed_source
+from npr_spark.transforms import catalog, layouts
+from npr_spark.transforms.parsing import Layout
+from npr_spark.transforms.screening import Screened, screened
+
+QUICK_TO_REREAD = ("parquet", "delta", None)
+
+
+class Intake(ExitStack):
+    """Text is parsed once, and kept on the executors' disks until this is closed."""
+
+    def __init__(self, spark: SparkSession, most_rejected: float) -> None:
+        super().__init__()
+        self.spark, self.most_rejected = spark, most_rejected
+        self.found: list[tuple[str, Source, Screened]] = []
+
+    def read(self, name: str, source: Source, layout: Layout) -> DataFrame:
+        with explained(source):
+            parsed = parsed_source(self.spark, source, layout)
+            if source.known_format() not in QUICK_TO_REREAD:
+                self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
+            result = screened(parsed, str(source), layout.key, self.most_rejected)
+        self.found.append((name, source, result))
+        rows, key = result.rows, layout.required[0]
+        for more in source.more_tags if isinstance(source, Pictures) else ():
+            tags = self.read(f"{name}.more_tags", more, layouts.tags_by(key))
+            require_shared_ids(key, (more, tags), (source, rows))
+            rows = catalog.with_more_tags(rows, tags, key)
+        return rows
+
+    def rejected(self) -> DataFrame:
+        each = (
+            result.rejected.select(
+                F.lit(name).alias("source"), F.lit(str(source)).alias("file"), "*"
+            )
+            for name, source, result in self.found
+        )
+        return reduce(lambda some, more: some.unionByName(more), each)
+
+    def summary(self) -> Finding:
+        rows = [
+            [name, str(source), f"{found.row_count:,}", f"{found.rejected_count:,}", found.example]
+            for name, source, found in self.found
+        ]
+        return Finding("Sources", ["source", "file", "rows", "rejected", "such as"], rows)
+
+
+def require_shared_ids(
+    column: str, first: tuple[Source, DataFrame], second: tuple[Source, DataFrame]
+) -> None:
+    left, right = catalog.with_same_id_type(first[1], second[1], column)
+    if left.join(right, column, "semi").isEmpty():
+        ours, theirs = (rows.agg(F.min(column)).collect()[0][0] for rows in (left, right))
+        raise DataError(
+            f"no {column} of {first[0]} is in {second[0]}. They have such ids as {ours!r} and "
+            f"{theirs!r}. See `columns` and `expressions`."
+        )

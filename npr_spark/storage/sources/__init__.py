@@ -1,0 +1,1 @@
+"""Opening the user's files and tables, with Spark's own readers."""

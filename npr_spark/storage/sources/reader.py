@@ -1,0 +1,100 @@
+"""From a source to its usable rows, typed and under our names."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+
+from npr_spark.config.sources import Likes, Pictures, Source
+from npr_spark.errors import DataError
+from npr_spark.limits import CSV_COLUMNS, FIELD_CHARACTERS
+from npr_spark.storage.sources import text_files
+from npr_spark.storage.sources.image_folders import image_rows
+from npr_spark.storage.sources.npy_files import with_vectors
+from npr_spark.transforms.filters import wanted_rows
+from npr_spark.transforms.image_files import with_absolute_paths
+from npr_spark.transforms.parsing import Layout, parse
+from npr_spark.transforms.screening import screened
+from npr_spark.transforms.selection import plain, required_names, selected
+from npr_spark.transforms.yfcc import yfcc_photos
+
+ADVICE = {
+    "exceeds the maximum number of characters": (
+        f"a field or a line is too long. A field may have {FIELD_CHARACTERS:,} characters. Look "
+        "for a quote that is not closed, save a large JSON array as JSON Lines, and for old Mac "
+        'line ends set `options: {lineSep: "\\r"}`.'
+    ),
+    "may have exceeded limit of": f"a row has over {CSV_COLUMNS:,} fields.",
+    "CSV header does not conform": "its files differ in their columns, or in their order.",
+}
+TEXT_IN_SQL = " A CSV column is text: compare it with 4.0, not 4, or use try_cast."
+
+log = logging.getLogger(__name__)
+
+
+def read_source(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
+    """For a source that may have no unusable row."""
+    with explained(source):
+        return screened(parsed_source(spark, source, layout), str(source), layout.key, 0).rows
+
+
+def parsed_source(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
+    """The rows that its filters keep, each with its FAULT if it has one."""
+    raw = _opened(spark, source, layout)
+    if isinstance(source, Pictures) and source.vectors:
+        raw = with_vectors(raw, source.vectors, str(source))
+    unrated = isinstance(source, Likes) and source.min_rating is None and not source.where
+    if unrated and "rating" in map(plain, raw.columns):
+        log.warning("%s has ratings, and even the lowest count as likes: see min_rating", source)
+    encoding_assumed = source.known_format() in ("csv", "tsv") and not (
+        {"encoding", "charset"} & source.reader_options().keys()
+    )
+    rows = wanted_rows(
+        parse(selected(raw, source, layout), layout, source, encoding_assumed), source
+    )
+    if "image" in rows.columns and source.path:
+        return with_absolute_paths(rows, source.path.rpartition("/")[0])
+    return rows
+
+
+@contextmanager
+def explained(source: Source) -> Iterator[None]:
+    """Turns Spark's stack trace about a source into one line."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        trace = str(error)
+        causes = re.findall(r"^Caused by: [\w.$]+: (.*)", trace, re.MULTILINE)
+        named = [cause for cause in causes if cause.startswith("[")] or causes
+        cause = (named[-1] if named else " ".join(trace.splitlines()[:2]))[:400]
+        cause = next((advice for sign, advice in ADVICE.items() if sign in trace), cause)
+        if "CAST_INVALID_INPUT" in cause:
+            cause = cause.partition(" Correct the value")[0] + TEXT_IN_SQL
+        raise DataError(f"cannot read {source}: {cause}") from error
+
+
+def _opened(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
+    reader = spark.read.options(**source.options)
+    if source.table:
+        return reader.table(source.table)
+    kind, paths = source.known_format(), [str(source.path)]
+    if kind == "images":
+        return spark.createDataFrame(image_rows(source))
+    if (files := source.local_files()) is not None:
+        # Spark would take brackets in a name for a pattern, and a bare path for one on HDFS.
+        literal = (lambda text: text) if kind == "delta" else _without_patterns
+        paths = [f"file:{literal(str(file))}" for file in files]
+    if kind == "json":
+        return text_files.read_json(spark, paths, source)
+    if kind in text_files.FORMATS:
+        rows = text_files.read_csv(spark, paths, source, required_names(source, layout))
+        return yfcc_photos(rows, str(source)) if kind == "yfcc100m" else rows
+    return reader.format(str(kind)).load(paths[0] if len(paths) == 1 else paths)
+
+
+def _without_patterns(path: str) -> str:
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)

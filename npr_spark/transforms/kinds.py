@@ -1,0 +1,163 @@
+"""The kinds of value that a source holds, and the ways in which people write each."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from npr_spark.config.sources import Spelling
+from npr_spark.limits import ID_CHARACTERS, TREE_DEPTH, VECTOR_WIDTH
+
+EXACT_IN_FLOAT = {"float": 2**24, "double": 2**53}
+ROUNDED_BY_A_SPREADSHEET = r"^\d[.,]\d+E\+\d\d$"
+THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+COMPACT_DATE = r"^(19|20)\d{6}(\d{4}|\d{6})?$"  # as epochs, in the 1970s or past 2500
+TO_ISO = {
+    r"^(\d{4})[/.:](\d\d?)[/.:](\d\d?)(?!\d)": "$1-$2-$3",
+    r"^(\d\d?)\.(\d\d?)\.(\d{4})(?!\d)": "$3-$2-$1",  # with dots, the day comes first everywhere
+}
+NAMED_MONTHS = ("d MMM yyyy", "d MMMM yyyy", "d-MMM-yyyy", "MMM d, yyyy", "MMMM d, yyyy")
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column as the source has it."""
+
+    value: Column
+    type: T.DataType
+    spelling: Spelling
+
+    @property
+    def text(self) -> Column:
+        return self.value.cast("string")
+
+    @property
+    def listed(self) -> bool:
+        return isinstance(self.type, T.ArrayType)
+
+
+@dataclass(frozen=True)
+class Kind:
+    parse: Callable[[Field], Column]
+    """Null where the value cannot be used."""
+    expected: str
+    textual: bool = False
+    """Whether `NA` and its like are values. Elsewhere they stand for none."""
+
+
+def _id(field: Field) -> Column:
+    if isinstance(field.type, T.IntegralType):
+        return field.value.cast("long")
+    if limit := EXACT_IN_FLOAT.get(field.type.simpleString()):  # pandas makes floats of integers
+        whole = (field.value % 1 == 0) & (F.abs(field.value) < limit)
+        return F.when(whole, field.value.cast("long"))
+    text = field.text
+    # Bytes in another encoding would all turn into U+FFFD, and merge different ids.
+    readable = F.is_valid_utf8(text) & ~text.contains("\ufffd")
+    rounded = text.contains("E+") & text.rlike(ROUNDED_BY_A_SPREADSHEET)
+    return F.when(readable & ~rounded & (F.length(text) <= ID_CHARACTERS), text)
+
+
+def _number(field: Field, below_a_thousand: bool = False) -> Column:
+    number = field.value.try_cast("double")
+    if isinstance(field.type, T.StringType):
+        text = F.translate(field.value, "−", "-")
+        if mark := field.spelling.decimal_mark:
+            text = F.replace(text, F.lit("," if mark == "." else "."))
+        elif not below_a_thousand:
+            text = F.when(~text.rlike(THOUSANDS_OR_DECIMALS), text)
+        # Java would read `5d` and `5f` as five.
+        number = F.when(~text.rlike("[dDfFxX]"), F.translate(text, ",", ".").try_cast("double"))
+    return F.when(F.abs(number) < float("inf"), number)
+
+
+def _degrees(limit: int) -> Kind:
+    def parse(field: Field) -> Column:
+        unmarked = Field(field.value, field.type, Spelling())  # either mark can only be decimal
+        return F.when(F.abs(number := _number(unmarked, below_a_thousand=True)) <= limit, number)
+
+    return Kind(parse, f"a number from -{limit} to {limit}")
+
+
+def _time(field: Field) -> Column:
+    if isinstance(field.type, T.TimestampType | T.TimestampNTZType | T.DateType):
+        return field.value.cast("timestamp")
+    text = iso = field.text
+    if pattern := field.spelling.timestamp_format:
+        return F.try_to_timestamp(text, F.lit(pattern))
+    # Epoch numbers come in seconds, ms, µs or ns, and each unit has a range of its own.
+    number = F.when(text.rlike(r"^-?\d+(\.\d*)?([eE]\+?\d\d?)?$"), text.try_cast("decimal(30, 6)"))
+    size = F.abs(number)
+    micros = (
+        F.when(size < 1e11, number * 1_000_000)
+        .when(size < 1e14, number * 1000)
+        .when(size < 1e17, number)
+        .otherwise(number / 1000)
+    )
+    compact = F.try_to_timestamp(F.rpad(text, 14, "0"), F.lit("yyyyMMddHHmmss"))
+    for spelled, replacement in TO_ISO.items():
+        iso = F.regexp_replace(iso, spelled, replacement)
+    return F.coalesce(
+        F.when(text.rlike(COMPACT_DATE), compact),
+        F.timestamp_micros(micros.try_cast("long")),
+        F.when(iso.rlike(r"^\d{4}-"), iso.try_cast("timestamp")),  # `10:30` alone would be today's
+        *(F.try_to_timestamp(text, F.lit(f"{date}[ H:mm[:ss]]")) for date in NAMED_MONTHS),
+    )
+
+
+def _tags(field: Field) -> Column:
+    if field.listed:
+        tags = field.value.cast("array<string>")
+    elif (separator := field.spelling.tag_separator) is not None:
+        tags = F.split(field.text, re.escape(separator)) if separator else F.array(field.text)
+    else:
+        text = field.text
+        # As NumPy prints a list, or PostgreSQL.
+        printed = F.regexp_extract_all(text, F.lit(r"""'[^']*'|"[^"]*"|[^{}\[\],'"]+"""), F.lit(0))
+        tags = F.coalesce(
+            F.when(text.startswith("["), F.from_json(text, "array<string>")),
+            F.when(
+                text.rlike(r"(?s)^(\['.*'\]|\{.*\})$"),
+                F.transform(printed, lambda tag: F.btrim(tag, F.lit("'\" \n"))),
+            ),
+            F.split(text, "[,;|]"),
+        )
+    return F.filter(F.transform(tags, lambda tag: F.trim(tag)), lambda tag: tag != "")
+
+
+def _texts(field: Field) -> Column:
+    return (field.value if field.listed else F.array(field.value)).cast("array<string>")
+
+
+def _path(field: Field) -> Column:
+    text = F.array_join(_texts(field), " > ")
+    return F.when(F.regexp_count(text, F.lit(r'>+|",\s*"')) < TREE_DEPTH, text)
+
+
+def _vector(field: Field) -> Column:
+    if field.listed:
+        vector = field.value.try_cast("array<float>")
+    else:
+        vector = F.from_json(field.text, "array<float>")
+    # Spark sorts NaN above infinity, and `array_contains` is null when a list holds a null.
+    infinity = F.lit(float("inf")).cast("float")
+    finite = (F.array_max(vector) < infinity) & ~F.array_contains(vector, -infinity)
+    return F.when((F.size(vector) <= VECTOR_WIDTH) & finite, vector)
+
+
+ID = Kind(
+    _id,
+    f"an unrounded whole number, or UTF-8 text of at most {ID_CHARACTERS:,} characters",
+    textual=True,
+)
+TEXT = Kind(lambda field: field.text, "text", textual=True)
+TEXTS = Kind(_texts, "a list, or text", textual=True)
+PATH = Kind(_path, f"a path of at most {TREE_DEPTH} levels", textual=True)
+NUMBER = Kind(_number, "a number that reads only one way (see `decimal_mark`)")
+TIME = Kind(_time, "a time that reads only one way (see `timestamp_format`)")
+TAGS = Kind(_tags, "a list, or text", textual=True)
+VECTOR = Kind(_vector, f"a list of finite numbers, at most {VECTOR_WIDTH:,}")
+LATITUDE, LONGITUDE = _degrees(90), _degrees(180)
