@@ -1,4 +1,4 @@
-"""The most that an input may hold. docs/data.md states them, and what happens past each."""
+"""The most that an input may hold. docs/sources.md states them, and what happens past each."""
 
 FIELD_CHARACTERS = 1_000_000
 FIRST_JSON_LINE_CHARACTERS = 50_000_000

@@ -25,7 +25,7 @@ npr-spark JOB --config FILE [key=value ...]
 The file is YAML, and only `warehouse` is required. An override takes a dotted key and a YAML value,
 as in `train.contexts=[geo]`. Relative paths, in overrides too, are relative to the file. An unknown
 key, a bad value or a missing file is refused in one line before Spark starts. `conf/` has examples,
-and [data.md](data.md) says how sources are read."""
+and [sources.md](sources.md) says how sources are read."""
 
 
 def section(title: str, model: type[BaseModel], prefix: str = "") -> str:
@@ -59,7 +59,7 @@ def default(key: str, field: FieldInfo) -> str:
             unset = settings[name] in (None, {})
             recipes["" if unset else f"`{json.dumps(settings[name])}` "].append(recipe)
     by_recipe = [f"{value}({', '.join(names)})" for value, names in recipes.items()]
-    if by_recipe or field.is_required() or field.default in (None, {}, ()):
+    if by_recipe or field.is_required() or field.default in (None, {}, (), []):
         return ", ".join(by_recipe)
     return f"`{json.dumps(field.default, default=dict).strip(chr(34))}`"
 
@@ -70,7 +70,7 @@ def page() -> str:
         if isinstance(field.default, BaseModel):
             parts.append(section(name, type(field.default), f"{name}."))
         if name == "sources":
-            parts.append("Each source is a path, or a mapping of the keys below.")
+            parts.append("Each source is a path, or a mapping of these keys. `pictures` is `items` or `photos`.")
             parts.append(section("A source", Source))
             parts[-1] += "\n" + "\n".join(
                 row

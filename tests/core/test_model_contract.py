@@ -33,7 +33,7 @@ every_model = pytest.mark.parametrize("name", GRID)
 
 @cache
 def planted():
-    """Six groups of users, each of which likes half of its own items. Contexts hint at the group."""
+    """Six groups of users, who like half of their group's items. Contexts hint at the group."""
     rng, (user, item) = np.random.default_rng(0), np.indices((240, 180))
     draw = np.where(user % 6 == item % 6, rng.random(user.shape), 1)
     parts = {

@@ -14,10 +14,11 @@ COLUMNS = ("item_id", "photo_id", "name", "folder", "path", "image")
 
 def image_rows(source: Source) -> pa.Table:
     """The id is the file's name less its suffix. `folder` and `path` start below the source."""
+    roots = [str(path) for path in source.local_files() or []] or [str(source.path)]
     rows = [
         (file.stem, file.stem, file.name, str(file.parent), str(file), location)
-        for root in source.local_files() or [source.path]
-        for file, location in _files(str(root))
+        for root in roots
+        for file, location in _files(root)
         if file.suffix.lower() in IMAGE_SUFFIXES and not any(p[0] == "." for p in file.parts)
     ]
     columns = {name: [row[n] for row in rows] for n, name in enumerate(COLUMNS)}
