@@ -23,7 +23,7 @@ from npr_spark.core.studies.comparison import bands
 from npr_spark.core.synthetic import synthetic_likes, synthetic_users
 
 HELD_OUT_SHARE, NEWCOMERS = 0.2, 400
-MOST_LIKES_FOR_BPR = 500_000
+MOST_LIKES_FOR_BPR = 150_000  # 80 passes over 50 tuples a like take long
 
 
 def bpr(data: Path, output: Path) -> Rows:
@@ -90,8 +90,8 @@ def _gains(
     synthetic.write({"test": test}, folder)
     data, ndcg = DataSet.load(folder), []
     for number, overrides in enumerate(variants):
-        processes.run(config, "run", f"warehouse={number}", *overrides)
-        lists = data.lists_in(folder / str(number) / "image_recommendations")
+        processes.run(config, "run", f"warehouse=w{number}", *overrides)
+        lists = data.lists_in(folder / f"w{number}" / "image_recommendations")
         ndcg.append(per_user(lists, data.held_out[data.tested_users()], K)["ndcg"])
     activity = np.diff(data.likes.indptr)[data.tested_users()]
     for name, users in [("any", activity >= 0), *bands(activity)]:

@@ -9,3 +9,5 @@ features:
 sample: {test: 0.5, validation: 0.15}   # which leaves 35% to train on
 train: {recipe: paper, dropout: 0.6}
 evaluate: {k: [5, 10, 15]}
+experiment:
+  train: {paper: {dropout: 0.6}}

@@ -70,7 +70,9 @@ def page() -> str:
         if isinstance(field.default, BaseModel):
             parts.append(section(name, type(field.default), f"{name}."))
         if name == "sources":
-            parts.append("Each source is a path, or a mapping of these keys. `pictures` is `items` or `photos`.")
+            parts.append(
+                "A source is a path, or a mapping of these keys. `pictures` is items or photos."
+            )
             parts.append(section("A source", Source))
             parts[-1] += "\n" + "\n".join(
                 row

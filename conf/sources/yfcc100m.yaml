@@ -13,3 +13,4 @@ sources:
   products:
     path: ../../data/flipkart-products.csv # PromptCloud's export; ids are made from each row's content
     columns: {title: product_name, category: product_category_tree}
+    options: {encoding: UTF-8}             # a few of its titles were damaged before it was saved

@@ -28,6 +28,9 @@ class Ingest(Section):
     min_user_likes: int = Field(default=0, ge=0)
     """Then drop users with fewer likes. The paper keeps those with more than 10."""
 
+    def keeps_only_liked_items(self) -> bool:
+        return self.min_item_likes > 0 or self.user_share < 1
+
 
 class Geo(Section):
     bandwidth_km: float | None = Field(default=None, ge=0.01)

@@ -94,7 +94,7 @@ class Source(Spelling):
         return sorted(map(Path, found))
 
     def known_format(self) -> str | None:
-        """The format as given, or as the names of the files show it. None for a table."""
+        """The format as given, or as the names of the files agree. None for a table."""
         if self.format or self.table:
             return self.format
         first = (self.local_files() or [Path(str(self.path))])[0]
@@ -104,12 +104,8 @@ class Source(Spelling):
             path.name.lower() for path in (first.rglob("[!._]*") if first.is_dir() else [first])
         )
         bare = (name.removesuffix(".gz").removesuffix(".bz2") for name in names)
-        found = None
-        for suffix in (Path(name).suffix for name in bare):
-            found = self.suffixes.get(suffix, found)
-            if found not in (None, "images"):  # a table among images describes them
-                break
-        return found
+        found = {self.suffixes.get(Path(name).suffix) for name in bare} - {None}
+        return found.pop() if len(found) == 1 else None
 
 
 class Likes(Source):

@@ -37,8 +37,8 @@ class Strengths(Section):
 class ALS(Section):
     rank: PositiveInt = 100
     """The width of its vectors."""
-    iterations: PositiveInt = 10
-    """MLlib's `maxIter`."""
+    iterations: int = Field(default=10, ge=1, le=20)
+    """MLlib's `maxIter`. More than 20 would need a checkpoint folder."""
     candidates: list[Strengths] = Field(
         default=[
             Strengths(alpha=2, reg_param=0.5),

@@ -37,8 +37,12 @@ def compare(workspace: Workspace) -> list[Finding]:
     """It registers no model, and leaves the warehouse's own tables alone."""
     config, settings, k = workspace.config, workspace.config.compare, workspace.config.recommend.k
     side = workspace.aside("compare")
+    ingest(side)
+    items_read = side.warehouse.read("items").rows
     users = _hold_out(side)
-    theirs = {name: _brought(side, source, users) for name, source in settings.lists.items()}
+    theirs = {
+        name: _brought(side, source, users, items_read) for name, source in settings.lists.items()
+    }
     if theirs and not settings.cutoff:
         log.warning("lists that were made from the held-out likes are judged unfairly")
 
@@ -67,7 +71,6 @@ def compare(workspace: Workspace) -> list[Finding]:
 def _hold_out(side: Workspace) -> pa.Table:
     """Leaves only the earlier likes in the tables. Returns a sample of the users to score."""
     config, settings, warehouse = side.config, side.config.compare, side.warehouse
-    ingest(side)
     likes, items = warehouse.read("likes"), warehouse.read("items")
     is_later = held_out.is_later(likes.rows, settings.cutoff, settings.share, config.seed)
     earlier, later = likes.rows.where(~is_later), likes.rows.where(is_later)
@@ -80,19 +83,25 @@ def _hold_out(side: Workspace) -> pa.Table:
         raise DataError(f"no like comes {side_left_empty} the split. See compare.cutoff.")
     warehouse.write("likes", earlier, likes.notes)
     if settings.cutoff:
-        existing = held_out.existing_items(items.rows.drop("item"), earlier, settings.cutoff)
+        rows = items.rows.drop("item")
+        if config.ingest.keeps_only_liked_items():  # being there would tell of a later like
+            rows = catalog.among(rows, earlier, "item_id")
+        existing = held_out.existing_items(rows, earlier, settings.cutoff)
         warehouse.write("items", catalog.catalog(earlier, existing, liked_only=False), items.notes)
     return sampled
 
 
-def _brought(side: Workspace, source: Source, users: pa.Table) -> pa.Table:
-    """The sampled users' rows of a table of lists."""
+def _brought(side: Workspace, source: Source, users: pa.Table, items: DataFrame) -> pa.Table:
+    """The sampled users' rows of a table of lists, less the items that ingest filtered out."""
     sampled = pa.table({"user_id": users["user_id"], "row": np.arange(len(users))})
     lists, places = catalog.with_same_id_type(
         read_source(side.spark, source, layouts.LISTS),
         side.spark.createDataFrame(sampled),
         "user_id",
     )
+    listed = side.config.sources.items
+    if side.config.ingest.keeps_only_liked_items() or (listed and listed.is_filtered()):
+        lists = catalog.among(*catalog.with_same_id_type(lists, items, "item_id"), "item_id")
     if not len(found := lists.join(F.broadcast(places), "user_id").toArrow()):
         raise DataError(f"{source} has no list for any user who has a held-out like")
     return found

@@ -5,6 +5,7 @@ import json
 import logging
 import time
 from dataclasses import asdict
+from importlib import metadata
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,7 @@ def experiment(workspace: Workspace) -> list[Finding]:
     with workspace.registry.run("experiment", key=_key(protocol)) as parent:
         parent.log_params(protocol)
         for name, changes in paper_grid(preset, trials.contexts).items():
-            trial = _trial(config, side.config, changes)
+            trial = _trial(side.config, changes)
             results[name] = _scores(name, trial, trials, parent)
         found = findings(results, preset)
         page = experiment_page(found, results, preset)
@@ -57,15 +58,11 @@ def experiment(workspace: Workspace) -> list[Finding]:
     return found
 
 
-def _trial(config: Config, shared: Config, changes: Changes) -> Config:
+def _trial(shared: Config, changes: Changes) -> Config:
     """The preset's settings for the recipe, under the user's, under those that make the model."""
-    recipe, settings = changes["train"]["recipe"], config.experiment
-    own = config.train.overrides() if config.train.recipe == recipe else {}
-    own.pop("recency", None)
-    train = {**PRESETS[settings.preset].train.get(recipe, {}), **own}
-    return updated(
-        shared, changes | {"train": train | settings.train.get(recipe, {}) | changes["train"]}
-    )
+    recipe, settings = changes["train"]["recipe"], shared.experiment
+    train = {**PRESETS[settings.preset].train.get(recipe, {}), **settings.train.get(recipe, {})}
+    return updated(shared, changes | {"train": train | changes["train"]})
 
 
 def _scores(name: str, trial: Config, trials: Trials, parent: Run) -> Scores:
@@ -75,6 +72,8 @@ def _scores(name: str, trial: Config, trials: Trials, parent: Run) -> Scores:
         **asdict(trial.train.settings()),
         **trial.sample.model_dump(include={"draws_per_like", "negatives"}),
         "contexts": trial.features.model_dump(include=set[str](trial.train.contexts or ())),
+        "image_network": trial.features.images.network,
+        "release": metadata.version("npr-spark"),
     }
     registry, key = trials.workspace.registry, _key([parent.id, params])
     if finished := registry.finished(key):

@@ -19,7 +19,7 @@ def with_image_features(workspace: Workspace, rows: DataFrame) -> DataFrame:
     """Where rows give `image` paths and no vectors, extract the files that are new or changed."""
     if not reads_image_files(rows.columns):
         return rows
-    warehouse, network = workspace.warehouse, workspace.config.features.images.network
+    warehouse, network = workspace.image_cache, workspace.config.features.images.network
     key, by_network = image_files.FILES.names, F.col("network") == network
     # Looked at once: a file that changes during the job must not drop out of a later join.
     current = image_files.files_of(rows, files.fingerprint).localCheckpoint()

@@ -66,13 +66,15 @@ def _like_tables(intake: Intake, config: Config, source: Likes) -> dict[str, Dat
         if sources.users.is_filtered():
             require_shared_ids("user_id", (source, likes), (sources.users, users))
             likes = catalog.among(likes, users, "user_id")
+        elif catalog.among(likes, users, "user_id").isEmpty():
+            log.warning("no user_id of %s is in %s", source, sources.users)
 
     likes = catalog.once_each(_of_sampled_users(likes, config, source))
     in_catalog = catalog.with_at_least(likes, "item_id", limits.min_item_likes)
     kept = catalog.with_at_least(in_catalog, "user_id", limits.min_user_likes)
     if max(limits.min_item_likes, limits.min_user_likes) > 1 and kept.isEmpty():
         raise DataError("no likes are left by ingest.min_item_likes and ingest.min_user_likes")
-    liked_only = limits.min_item_likes > 0 or limits.user_share < 1
+    liked_only = limits.keeps_only_liked_items()
     tables = {"likes": kept, "items": catalog.catalog(in_catalog, items, liked_only=liked_only)}
     if users is not None:
         # A dropped user's likes are gone, so a list for them could repeat what they like.

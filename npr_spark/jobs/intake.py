@@ -12,6 +12,7 @@ from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
 from npr_spark.storage.sources.reader import explained, parsed_source
 from npr_spark.transforms import catalog, layouts
+from npr_spark.transforms.filters import wanted_rows
 from npr_spark.transforms.parsing import Layout
 from npr_spark.transforms.screening import Screened, screened
 
@@ -33,19 +34,19 @@ class Intake(ExitStack):
                 self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
             result = screened(parsed, str(source), layout.key, self.most_rejected)
         self.found.append((name, source, result))
-        rows, key = result.rows, layout.required[0]
+        rows, key = wanted_rows(result.rows, source), layout.required[0]
         for more in source.more_tags if isinstance(source, Pictures) else ():
             tags = self.read(f"{name}.more_tags", more, layouts.tags_by(key))
+            if "tags" not in tags.columns:
+                raise DataError(f"{more} has no column tags. Name yours under `columns`.")
             require_shared_ids(key, (more, tags), (source, rows))
             rows = catalog.with_more_tags(rows, tags, key)
         return rows
 
     def rejected(self) -> DataFrame:
         each = (
-            result.rejected.select(
-                F.lit(name).alias("source"), F.lit(str(source)).alias("file"), "*"
-            )
-            for name, source, result in self.found
+            result.rejected.select(F.lit(name).alias("source"), "*")
+            for name, _, result in self.found
         )
         return reduce(lambda some, more: some.unionByName(more), each)
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from mlflow import MlflowException
 
 from npr_spark.core.images.decoding import thumbnail
 from npr_spark.core.studies.checkpoints import Checkpoint, Scored
@@ -92,7 +93,11 @@ def _previous(workspace: Workspace, version: Version, ours: Checkpoint) -> Check
     if not (before := workspace.registry.before(workspace.config.mlflow.image_model, version)):
         return None
     stored, ids = before.run.files(HELD_OUT), ours.rows["user_id"]
-    manifest = stored.manifest()
+    try:
+        manifest = stored.manifest()
+    except (OSError, MlflowException):
+        log.warning("the files of version %d are gone", before.number)
+        return None
     types = map(pa.type_for_alias, (manifest.user_id_type, manifest.item_id_type))
     if list(types) != [ids.type, ours.items.item_ids.type]:
         return None

@@ -4,14 +4,17 @@ import logging
 import math
 import time
 from dataclasses import dataclass, field
+from typing import Any
 
 import yaml
 
+from npr_spark.config import Config
 from npr_spark.config.loading import with_train_settings
 from npr_spark.core.studies import bootstrap, search
 from npr_spark.core.studies.comparison import Scores
 from npr_spark.core.studies.findings import Finding
 from npr_spark.core.studies.search import OutOfTimeError, Point
+from npr_spark.credentials import is_secret, redacted
 from npr_spark.errors import DivergedError
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.trials import Trials
@@ -46,7 +49,7 @@ def tune(workspace: Workspace) -> list[Finding]:
         parent.log_params({f"best.{name}": value for name, value in ranked[0][0].items()})
         parent.log_metrics({f"validation/{METRIC}": ranked[0][1][METRIC].mean()})
 
-    tuned = with_train_settings(config, ranked[0][0]).model_dump(mode="json", exclude_unset=True)
+    tuned = _to_keep(with_train_settings(config, ranked[0][0]))
     output = settings.output or f"{trials.workspace.config.warehouse}/tuned.yaml"
     files.write(output, yaml.safe_dump(tuned, allow_unicode=True, sort_keys=False).encode())
     log.info("wrote %s", output)
@@ -57,6 +60,21 @@ def tune(workspace: Workspace) -> list[Finding]:
     ]
     title = f"The best of {len(ranked)} trials, on validation likes"
     return [Finding(title, ["settings", "NDCG@20", "over the first trial"], rows)]
+
+
+def _to_keep(config: Config) -> dict[str, Any]:
+    """Less secrets, and the sample of users that made the trials quick."""
+    settings = config.model_dump(mode="json", exclude_unset=True)
+    left_out = [
+        ("ingest", "user_share"),
+        *(("spark", key) for key in config.spark if is_secret(key)),
+    ]
+    if (uri := config.mlflow.tracking_uri) and redacted(uri) != uri:
+        left_out.append(("mlflow", "tracking_uri"))
+    for section, key in left_out:
+        if settings.get(section, {}).pop(key, None) is not None:
+            log.info("the tuned config leaves out %s.%s", section, key)
+    return settings
 
 
 def _without_test_likes(workspace: Workspace) -> Trials:

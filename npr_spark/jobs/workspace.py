@@ -24,6 +24,7 @@ class Workspace:
     def __init__(self, spark: SparkSession, config: Config, own_writes: bool = False) -> None:
         self.spark, self.config = spark, config
         self.warehouse = Warehouse(spark, config.warehouse, own_writes)
+        self.image_cache = self.warehouse  # a study shares it, since extraction takes hours
 
     @cached_property
     def registry(self) -> "Registry":

@@ -20,6 +20,7 @@ EVERYWHERE = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.legacy.parquet.nanosAsLong": "true",  # pandas writes nanoseconds
     "spark.sql.legacy.javaCharsets": "true",  # or there is no windows-1252
+    "spark.sql.sources.partitionColumnTypeInference.enabled": "false",  # `user_id=007/`
     "spark.sql.execution.arrow.maxRecordsPerBatch": "4096",  # rows can hold 4,096 floats
     "spark.databricks.delta.snapshotPartitions": "1",  # our tables have few files
 }

@@ -1,10 +1,14 @@
 """Users' attributes, as lists of values such as `country=FR`."""
 
+import logging
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 LEAST_USERS, MOST_VALUES = 10, 256
+
+log = logging.getLogger(__name__)
 
 
 def can_be_an_attribute(kind: T.DataType) -> bool:
@@ -21,7 +25,7 @@ def named_values(name: str, value: Column, kind: T.DataType) -> Column:
 
 
 def with_common_attributes(users: DataFrame) -> DataFrame:
-    """A row for each user. Only values that many share are kept, so no name or address is."""
+    """A row for each user. Only values that many share are kept, so none singles anyone out."""
     if "attributes" not in users.columns:
         return users.distinct()
     held = users.select("user_id", F.explode("attributes").alias("value")).distinct()
@@ -29,6 +33,7 @@ def with_common_attributes(users: DataFrame) -> DataFrame:
     common = [row.value for row in counts.orderBy(F.desc("count"), "value").take(MOST_VALUES)]
     if not common:
         return users.select("user_id").distinct()
+    log.info("attributes: %s", ", ".join(sorted({value.partition("=")[0] for value in common})))
     kept = F.flatten(F.collect_list(F.array_intersect("attributes", F.lit(common))))
     return users.groupBy("user_id").agg(F.sort_array(F.array_distinct(kept)).alias("attributes"))
 

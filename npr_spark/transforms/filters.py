@@ -1,23 +1,24 @@
-"""Which of a source's parsed rows are wanted."""
+"""Which of a source's usable rows are wanted."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from npr_spark.config.sources import BoundingBox, Items, Likes, Source
 from npr_spark.errors import DataError
-from npr_spark.transforms.parsing import FAULT
 
 
-def wanted_rows(parsed: DataFrame, source: Source) -> DataFrame:
-    """Unusable rows stay, to be counted."""
-    unusable = F.col(FAULT).isNotNull()
+def wanted_rows(rows: DataFrame, source: Source) -> DataFrame:
     if isinstance(source, Likes) and source.min_rating is not None:
-        return parsed.where(unusable | (F.col("rating") >= source.min_rating)).drop("rating")
-    if isinstance(source, Items) and source.bounding_box:
-        if not {"latitude", "longitude"} <= set(parsed.columns):
+        wanted = rows.where(F.col("rating") >= source.min_rating).drop("rating")
+    elif isinstance(source, Items) and source.bounding_box:
+        if not {"latitude", "longitude"} <= set(rows.columns):
             raise DataError(f"{source} needs latitude and longitude columns for a bounding_box")
-        return parsed.where(unusable | _inside(source.bounding_box))
-    return parsed
+        wanted = rows.where(_inside(source.bounding_box))
+    else:
+        return rows
+    if wanted.isEmpty():
+        raise DataError(f"no row of {source} passes its min_rating or bounding_box")
+    return wanted
 
 
 def _inside(box: BoundingBox) -> Column:

@@ -19,6 +19,11 @@ TO_ISO = {
     r"^(\d{4})[/.:](\d\d?)[/.:](\d\d?)(?!\d)": "$1-$2-$3",
     r"^(\d\d?)\.(\d\d?)\.(\d{4})(?!\d)": "$3-$2-$1",  # with dots, the day comes first everywhere
 }
+PRINTED_LISTS = {
+    r"""(?s)^\[['"].*['"]\]$""": r"""'[^']*'|"[^"]*\"""",  # NumPy's
+    r"(?s)^(\{.*\}|\[[^\[\]]*\])$": r'"[^"]*"|[^{}\[\],"]+',  # PostgreSQL's, or Java's
+}
+QUOTED = r"""(?s)^(['"])(.*)\1$"""
 NAMED_MONTHS = ("d MMM yyyy", "d MMMM yyyy", "d-MMM-yyyy", "MMM d, yyyy", "MMMM d, yyyy")
 
 
@@ -55,6 +60,10 @@ def _id(field: Field) -> Column:
         whole = (field.value % 1 == 0) & (F.abs(field.value) < limit)
         return F.when(whole, field.value.cast("long"))
     text = field.text
+    if isinstance(field.type, T.ArrayType | T.StructType | T.MapType):
+        return F.lit(None).cast("string")
+    if isinstance(field.type, T.DecimalType):
+        text = F.regexp_replace(field.text, r"\.0+$", "")
     # Bytes in another encoding would all turn into U+FFFD, and merge different ids.
     readable = F.is_valid_utf8(text) & ~text.contains("\ufffd")
     rounded = text.contains("E+") & text.rlike(ROUNDED_BY_A_SPREADSHEET)
@@ -66,7 +75,9 @@ def _number(field: Field, below_a_thousand: bool = False) -> Column:
     if isinstance(field.type, T.StringType):
         text = F.translate(field.value, "−", "-")
         if mark := field.spelling.decimal_mark:
-            text = F.replace(text, F.lit("," if mark == "." else "."))
+            other = "," if mark == "." else "."
+            grouped = text.rlike(rf"^[-+]?\d{{1,3}}([{other}]\d{{3}})+([{mark}]\d*)?$")
+            text = F.when(grouped | ~text.contains(other), F.replace(text, F.lit(other)))
         elif not below_a_thousand:
             text = F.when(~text.rlike(THOUSANDS_OR_DECIMALS), text)
         # Java would read `5d` and `5f` as five.
@@ -115,16 +126,12 @@ def _tags(field: Field) -> Column:
         tags = F.split(field.text, re.escape(separator)) if separator else F.array(field.text)
     else:
         text = field.text
-        # As NumPy prints a list, or PostgreSQL.
-        printed = F.regexp_extract_all(text, F.lit(r"""'[^']*'|"[^"]*"|[^{}\[\],'"]+"""), F.lit(0))
-        tags = F.coalesce(
-            F.when(text.startswith("["), F.from_json(text, "array<string>")),
-            F.when(
-                text.rlike(r"(?s)^(\['.*'\]|\{.*\})$"),
-                F.transform(printed, lambda tag: F.btrim(tag, F.lit("'\" \n"))),
-            ),
-            F.split(text, "[,;|]"),
-        )
+        tags = F.when(text.startswith("["), F.from_json(text, "array<string>"))
+        for whole, element in PRINTED_LISTS.items():
+            found = F.regexp_extract_all(text, F.lit(element), F.lit(0))
+            bare = F.transform(found, lambda tag: F.regexp_replace(tag, QUOTED, "$2"))
+            tags = F.coalesce(tags, F.when(text.rlike(whole), bare))
+        tags = F.coalesce(tags, F.split(text, "[,;|]"))
     return F.filter(F.transform(tags, lambda tag: F.trim(tag)), lambda tag: tag != "")
 
 

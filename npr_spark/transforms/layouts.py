@@ -76,4 +76,4 @@ JUDGEMENTS = Layout(
 
 
 def tags_by(key: str) -> Layout:
-    return Layout({key: ID, "tags": TAGS}, required=[key, "tags"])
+    return Layout({key: ID, "tags": TAGS}, required=[key])

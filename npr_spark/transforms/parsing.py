@@ -28,14 +28,20 @@ class Layout:
     """Rows that agree in these columns must agree in all."""
 
 
-def fault(reason: str, lines: Column | None = None) -> Column:
+def fault(reason: str | Column, lines: Column | None = None) -> Column:
     """`lines` is how many of the file's rows it may have cost."""
     return F.struct(
         F.lit(reason).alias("reason"), (F.lit(1) if lines is None else lines).alias("lines")
     )
 
 
-def parse(raw: DataFrame, layout: Layout, spelling: Spelling, encoding_assumed: bool) -> DataFrame:
+def parse(
+    raw: DataFrame,
+    layout: Layout,
+    spelling: Spelling,
+    encoding_assumed: bool,
+    file: Column | None = None,
+) -> DataFrame:
     """The typed columns, and FAULT, whose `row` has an unusable row's values as they were given."""
     values, reasons = [], [F.col(FAULT)["reason"]]
     columns = [column for column in raw.schema if column.name != FAULT]
@@ -64,7 +70,11 @@ def parse(raw: DataFrame, layout: Layout, spelling: Spelling, encoding_assumed: 
         *(F.col(c.name).alias(f"given_{c.name}") for c in columns),
     )
     row = as_text({c.name: (F.col(f"given_{c.name}"), c.dataType) for c in columns})
-    described = F.when(F.col("reason").isNotNull(), F.struct("reason", "lines", row.alias("row")))
+    origin = F.lit(None).cast("string") if file is None else file
+    described = F.when(
+        F.col("reason").isNotNull(),
+        F.struct("reason", "lines", row.alias("row"), origin.alias("file")),
+    )
     return found.select(*(column.name for column in columns), described.alias(FAULT))
 
 

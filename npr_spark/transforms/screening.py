@@ -16,7 +16,7 @@ SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064, counted from 1900
 class Screened:
     rows: DataFrame
     rejected: DataFrame
-    """`reason` and `row`."""
+    """`file`, `reason` and `row`."""
     row_count: int
     rejected_count: int
     example: str | None
@@ -27,7 +27,7 @@ def screened(parsed: DataFrame, origin: str, key: Sequence[str], most_rejected: 
     key = [name for name in key if name in parsed.columns]
     by_width = _tallies(parsed, key)
     if not by_width:
-        raise DataError(f"{origin} has no rows, or its filters leave none")
+        raise DataError(f"{origin} has no rows, or its `where` leaves none")
     if any(tally.day_numbers for tally in by_width) and not any(t.other_times for t in by_width):
         raise DataError(
             f"{origin}: its times look like a spreadsheet's day numbers. Save them as dates."
@@ -56,9 +56,13 @@ def screened(parsed: DataFrame, origin: str, key: Sequence[str], most_rejected: 
     rejected = checked.where(~usable if bad else F.lit(False))
     return Screened(
         (checked.where(usable) if bad else checked).drop(FAULT),
-        rejected.select(f"{FAULT}.reason", f"{FAULT}.row"),
+        rejected.select(
+            F.coalesce(f"{FAULT}.file", F.lit(origin)).alias("file"),
+            f"{FAULT}.reason",
+            f"{FAULT}.row",
+        ),
         total,
-        bad,
+        lost,
         example,
     )
 
@@ -68,6 +72,7 @@ def _tallies(parsed: DataFrame, key: Sequence[str]) -> list[Row]:
     usable = F.col(FAULT).isNull()
     width = F.array_size("visual") if "visual" in parsed.columns else F.lit(None).cast("int")
     times = [F.unix_seconds(n) for n, kind in parsed.dtypes if kind == "timestamp"] or [F.lit(0)]
+    example = F.concat_ws(", in ", f"{FAULT}.reason", f"{FAULT}.file")
     keys = F.count_distinct(*(F.when(usable, F.col(name)) for name in key)) if key else F.lit(0)
     return (
         parsed.groupBy(F.when(usable, width).alias("width"))
@@ -75,7 +80,7 @@ def _tallies(parsed: DataFrame, key: Sequence[str]) -> list[Row]:
             F.count_if(usable).alias("usable"),
             F.count(FAULT).alias("bad"),
             F.coalesce(F.sum(f"{FAULT}.lines"), F.lit(0)).alias("lost"),
-            F.min(f"{FAULT}.reason").alias("example"),
+            F.min(F.when(~usable, example)).alias("example"),
             F.bool_or(times[0].between(*SPREADSHEET_DAYS)).alias("day_numbers"),
             F.bool_or(~times[0].between(*SPREADSHEET_DAYS)).alias("other_times"),
             keys.alias("keys"),
@@ -98,5 +103,10 @@ def _rejecting(
 ) -> DataFrame:
     shown = [name for name in columns or rows.columns if name != FAULT]
     row = as_text({name: (F.col(name), rows.schema[name].dataType) for name in shown})
-    found = F.struct(reason.alias("reason"), F.lit(1).alias("lines"), row.alias("row"))
+    found = F.struct(
+        reason.alias("reason"),
+        F.lit(1).alias("lines"),
+        row.alias("row"),
+        F.lit(None).cast("string").alias("file"),
+    )
     return rows.withColumn(FAULT, F.coalesce(FAULT, F.when(condition, found)))

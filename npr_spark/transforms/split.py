@@ -21,8 +21,9 @@ def with_parts(
         user = Window.partitionBy("user_id")
         later = F.row_number().over(user.orderBy(F.desc("timestamp"), draw)) - 1
         likes = likes.withColumn("later", later)
-        # The user's own random number rounds their parts' sizes up or down.
-        draw = (F.col("later") + hashing.uniform(seed, "user_id")) / F.count("*").over(user)
+        # It rounds a user's parts up or down, and must not be the number that orders the users.
+        rounding = hashing.uniform(-1 - seed, "user_id")
+        draw = (F.col("later") + rounding) / F.count("*").over(user)
     part = F.when(draw < test, "test").when(draw < test + validation, "validation")
     return likes.withColumn("split", part.otherwise("train"))
 

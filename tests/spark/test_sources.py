@@ -97,7 +97,9 @@ def test_items_in_csv(read, tmp_path):
         ('item_id,title\n1,"Big\n2,b\n3,c\n4,d\n', "4 of 4 rows .* a quote is not closed"),
         ("item_id,title\n1,café\n".encode("latin-1"), "title is not UTF-8 .*encoding"),
         ("item_id,created_at\n1,10:30", "timestamp_format"),
-        ("item_id,title,tags\n1,a", "does not have 3 fields"),
+        ("item_id,title,tags\n1,a", "does not have 3 fields, as in '1,a'"),
+        ("item_id,title,tags\n1,Hello, world,\n2,a,\n", "1 of 2 rows .* does not have 3 fields"),
+        ('item_id,title\n1,"Big\n\n2,"Small"\n3,c\n', "2 of 3 rows .* a quote is not closed"),
         ("item_id,title\n", "has no rows"),
         ("item_id,title\n,a\n1,b", "1 of 2 rows are unusable. In one, item_id is empty"),
         ("item_id,other\n1,a,b", "does not have 2 fields"),
@@ -158,6 +160,40 @@ def test_the_encoding_option_reads_other_encodings(read, encoding):
     assert read("likes.csv", content, options={"encoding": encoding}) == [("é", "€")]
 
 
+def test_a_quoted_text_may_have_a_line_that_looks_like_a_row(read):
+    texts = ["Soft cotton\nRed, blue\nMade in Peru", "Hello\nthere, you"]
+    content = pd.DataFrame({"item_id": ["a", "b"], "title": texts}).to_csv(index=False)
+    assert read("a.csv", content, layouts.ITEMS) == [("a", texts[0]), ("b", texts[1])]
+
+
+def test_a_partitioned_folder_of_files_from_pandas(read, tmp_path):
+    for user in ("007", "8"):
+        (folder := tmp_path / "likes" / f"user_id={user}").mkdir(parents=True)
+        pd.DataFrame({"item_id": [1]}).to_csv(folder / "part.csv")
+    assert sorted(read("likes")) == [("007", "1"), ("8", "1")]
+    (folder / "bad.csv").write_text(",item_id\n0,\n")
+    with pytest.raises(DataError, match=r"item_id is empty, in bad\.csv"):
+        read("likes")
+
+
+def test_with_no_header_a_doubtful_separator_is_asked_for(read):
+    names = {"header": ["item_id", "tags"]}
+    assert read("a.tsv", "1\tcat,dog\n", layouts.ITEMS, **names) == [("1", ["cat", "dog"])]
+    with pytest.raises(DataError, match="could be split at"):
+        read("a.csv", "1;cat,dog\n", layouts.ITEMS, **names)
+    renamed = read("b.csv", "id,x\n1,a\n", layouts.ITEMS, **names, options={"header": True})
+    assert renamed == [("1", ["a"])]
+
+
+def test_a_list_is_no_id_and_a_json_array_may_have_an_object_a_line(read):
+    assert read("a.json", '[{"user_id": 1, "item_id": 2},\n{"user_id": 3, "item_id": 4}]') == [
+        (1, 2),
+        (3, 4),
+    ]
+    with pytest.raises(DataError, match=r"item_id is '\[3, 4\]'"):
+        read("b.json", '{"user_id": 1, "item_id": [3, 4]}')
+
+
 def test_old_mac_line_ends(read):
     assert read("a.csv", "user_id,item_id\r1,2\r3,4\r") == [("1", "2"), ("3", "4")]
 
@@ -167,7 +203,7 @@ def test_a_glob_of_gzipped_files_whose_columns_must_agree(read, tmp_path):
         (tmp_path / f"{name}.csv.gz").write_bytes(gzip.compress(text.encode()))
     assert sorted(read("*.csv.gz")) == [("1", "2"), ("3", "4")]
     (tmp_path / "c.csv.gz").write_bytes(gzip.compress(b"item_id;user_id\n5;6"))
-    with pytest.raises(DataError, match="differ in their columns"):
+    with pytest.raises(DataError, match=r"differ in their columns.*c\.csv\.gz"):
         read("*.csv.gz")
 
 
@@ -183,6 +219,8 @@ def test_a_number_that_reads_two_ways_needs_its_decimal_mark(read):
         read("p.csv", text, layouts.PRODUCTS)
     found = [read("p.csv", text, layouts.PRODUCTS, decimal_mark=mark) for mark in ".,"]
     assert found == [[("a", 1234)], [("a", 1.234)]]
+    with pytest.raises(DataError, match=r"priority is '4\.5'"):
+        read("p.csv", "title,priority\na,4.5", layouts.PRODUCTS, decimal_mark=",")
 
 
 def test_where_and_expressions_reach_nested_fields(read):
@@ -215,12 +253,24 @@ def test_a_plain_name_is_never_read_as_sql(spark):
 
 
 def test_tags_in_every_form_and_from_several_columns(read):
-    cells = ["a b|c", '["a b", "c"]', "['a b', 'c']", "['a b' 'c']", '{"a b",c}', " a b ;c,"]
-    text = pd.DataFrame({"item_id": range(6), "keywords": cells, "genre": "c|d"}).to_csv(
+    cells = [
+        "a b|c",
+        '["a b", "c"]',
+        "['a b', 'c']",
+        "['a b' 'c']",
+        '{"a b",c}',
+        " a b ;c,",
+        "[a b, c]",
+    ]
+    text = pd.DataFrame({"item_id": range(7), "keywords": cells, "genre": "c|d"}).to_csv(
         index=False
     )
     found = read("a.csv", text, layouts.ITEMS, columns={"tags": ["keywords", "genre"]})
-    assert [tags for _, tags in found] == [["a b", "c", "d"]] * 6
+    assert [tags for _, tags in found] == [["a b", "c", "d"]] * 7
+    assert read("c.csv", "item_id;tags\n1;{women's,men's}", layouts.ITEMS)[0][1] == [
+        "women's",
+        "men's",
+    ]
     spaced = read("b.csv", 'item_id,tags\n1,"a,b c"', layouts.ITEMS, tag_separator=" ")
     assert spaced == [("1", ["a,b", "c"])]
 

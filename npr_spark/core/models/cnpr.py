@@ -123,6 +123,8 @@ class BranchMean(Scorer):
             for table, weights in zip(self.item_tables, self.weights, strict=True)
         ]
         queries = self.weights.new_tensor(users.vectors)
+        if self.features.shape[1] and not contexts:  # formats 1 and 2 do not name them
+            contexts = {"contexts": self.features.shape[1]}
         return block_products(queries, (rows[0] + rows[1]) / 2, contexts)
 
     def item_vectors(self, items: Array) -> Tensor:

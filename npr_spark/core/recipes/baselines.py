@@ -42,6 +42,7 @@ class NCFRecipe(PairRecipe[NCFSettings]):
     """Each half is pre-trained alone, and then their mean is fine-tuned."""
 
     model: Perceptron
+    final_rate = FINE_TUNING_RATE
 
     def _model(self, users: int, contexts: dict[str, Tensor]) -> Perceptron:
         sizes = users, self.data.items, self.settings.factors

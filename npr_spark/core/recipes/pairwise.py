@@ -37,6 +37,7 @@ class PairRecipe(ABC, Generic[Settings]):
     schedule: ClassVar[Mapping[str, Any]] = {"patience": 3, "cut": 0.2}
     """For EarlyStopping, or empty for none."""
     decay: ClassVar[float] = 1.0
+    final_rate: ClassVar[float] = 1.0
 
     def __init__(
         self,
@@ -80,7 +81,7 @@ class PairRecipe(ABC, Generic[Settings]):
 
     def fit_all(self, report: Report) -> None:
         if "cut" in self.schedule:  # the cuts left it near zero
-            self.optimiser.learning_rate = self.settings.learning_rate
+            self.optimiser.learning_rate = self.settings.learning_rate * self.final_rate
         self.fit(partial(self.batches, "final"), epochs=self.settings.final_epochs, report=report)
 
     def scorer(self) -> Scorer:

@@ -84,13 +84,18 @@ def _table(title: str, results: Results, names: Sequence[str]) -> Finding:
 def _claims(results: Results, cold: Results) -> Iterator[list[object]]:
     few = [curve_point(family, 1, 5) for family in FAMILIES]
     for claim, paper, among, (ours, theirs) in [
-        ("C-NPR over NPR", "+16.6%", results, ("C-NPR", "NPR")),
-        ("C-NPR over C-BPR", "+4.5%", results, ("C-NPR", "C-BPR")),
-        ("C-NPR over NPR, for cold users", "+21%", cold, ("C-NPR", "NPR")),
-        ("NPR over NPR-noact", "+12%", results, ("NPR", "NPR-noact")),
-        ("NPR over NCF", "+50%", results, ("NPR", "NCF")),
-        ("NPR over BPR, with few tuples", "+35%", results, few),
+        ("C-NPR over NPR", 0.166, results, ("C-NPR", "NPR")),
+        ("C-NPR over C-BPR", 0.045, results, ("C-NPR", "C-BPR")),
+        ("C-NPR over NPR, for cold users", 0.21, cold, ("C-NPR", "NPR")),
+        ("NPR over NPR-noact", 0.12, results, ("NPR", "NPR-noact")),
+        ("NPR over NCF", 0.5, results, ("NPR", "NCF")),
+        ("NPR over BPR, with few tuples", 0.35, results, few),
     ]:
         if ours in among and (gain := _gain(among[ours], among[theirs])):
-            verdict = "held" if gain.low > 0 else "reversed" if gain.high < 0 else "not shown"
-            yield [claim, paper, gain, verdict]
+            yield [claim, f"{paper:+.1%}", gain, _verdict(gain, paper)]
+
+
+def _verdict(gain: Gain, paper: float) -> str:
+    if gain.low > 0:
+        return "held" if gain.high >= paper else "held, but smaller"
+    return "reversed" if gain.high < 0 else "not shown"

@@ -16,6 +16,8 @@ class Header:
     separator: str
     cells: Sequence[str]
     on_top: bool
+    padded: bool = False
+    """The rows below it end in a separator, and it does not. `cells` then ends in an empty one."""
 
     def names(self) -> list[str]:
         """Distinct, whatever their case. Repeats still match one name, and so are ambiguous."""
@@ -38,8 +40,19 @@ def find_header(
         rows = _rows(lines, separator, quote)
         place = next((n for n, row in enumerate(rows) if wanted <= set(map(plain, row))), None)
         cells = rows[place or 0]
-        found.append(((place is not None, len(cells)), Header(separator, cells, on_top=not place)))
+        below = rows[(place or 0) + 1 :]
+        padded = len(below) > 1 and all(row[len(cells) :] == [""] for row in below)
+        header = Header(separator, [*cells, *[""] * padded], not place, padded)
+        found.append(((place is not None, len(cells)), header))
     return max(found, key=lambda each: each[0])[1]
+
+
+def possible_separators(
+    lines: Sequence[str], separators: Sequence[str], width: int, quote: str
+) -> list[str]:
+    """With no header: those that give its first row this many cells (0 for several)."""
+    widths = {separator: len(_rows(lines, separator, quote)[0]) for separator in separators}
+    return [separator for separator, n in widths.items() if n > 1 and width in (0, n)]
 
 
 def _rows(lines: Sequence[str], separator: str, quote: str) -> list[list[str]]:

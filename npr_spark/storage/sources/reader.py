@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 from npr_spark.config.sources import Likes, Pictures, Source
 from npr_spark.errors import DataError
@@ -39,11 +40,12 @@ log = logging.getLogger(__name__)
 def read_source(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
     """For a source that may have no unusable row."""
     with explained(source):
-        return screened(parsed_source(spark, source, layout), str(source), layout.key, 0).rows
+        found = screened(parsed_source(spark, source, layout), str(source), layout.key, 0)
+        return wanted_rows(found.rows, source)
 
 
 def parsed_source(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
-    """The rows that its filters keep, each with its FAULT if it has one."""
+    """The rows that its `where` keeps, each with its FAULT if it has one."""
     raw = _opened(spark, source, layout)
     if isinstance(source, Pictures) and source.vectors:
         raw = with_vectors(raw, source.vectors, str(source))
@@ -53,9 +55,9 @@ def parsed_source(spark: SparkSession, source: Source, layout: Layout) -> DataFr
     encoding_assumed = source.known_format() in ("csv", "tsv") and not (
         {"encoding", "charset"} & source.reader_options().keys()
     )
-    rows = wanted_rows(
-        parse(selected(raw, source, layout), layout, source, encoding_assumed), source
-    )
+    several = source.known_format() in ("csv", "tsv", "json", "parquet") and _is_several(source)
+    file = F.substring_index(F.input_file_name(), "/", -1) if several else None
+    rows = parse(selected(raw, source, layout), layout, source, encoding_assumed, file)
     if "image" in rows.columns and source.path:
         return with_absolute_paths(rows, source.path.rpartition("/")[0])
     return rows
@@ -72,6 +74,8 @@ def explained(source: Source) -> Iterator[None]:
         named = [cause for cause in causes if cause.startswith("[")] or causes
         cause = (named[-1] if named else " ".join(trace.splitlines()[:2]))[:400]
         cause = next((advice for sign, advice in ADVICE.items() if sign in trace), cause)
+        if file := re.search(r"^CSV file: \S*/(\S+)", trace, re.MULTILINE):
+            cause += f" See {file[1]}."
         if "CAST_INVALID_INPUT" in cause:
             cause = cause.partition(" Correct the value")[0] + TEXT_IN_SQL
         raise DataError(f"cannot read {source}: {cause}") from error
@@ -94,6 +98,11 @@ def _opened(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
         rows = text_files.read_csv(spark, paths, source, required_names(source, layout))
         return yfcc_photos(rows, str(source)) if kind == "yfcc100m" else rows
     return reader.format(str(kind)).load(paths[0] if len(paths) == 1 else paths)
+
+
+def _is_several(source: Source) -> bool:
+    files = source.local_files()
+    return files is None or len(files) > 1 or files[0].is_dir()
 
 
 def _without_patterns(path: str) -> str:

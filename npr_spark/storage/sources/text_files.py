@@ -9,17 +9,27 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from npr_spark.config.sources import Source
+from npr_spark.config.sources import Source, Users
 from npr_spark.errors import DataError
 from npr_spark.limits import CSV_COLUMNS, FIELD_CHARACTERS, FIRST_JSON_LINE_CHARACTERS
-from npr_spark.storage.sources.csv_headers import SEPARATORS, Header, find_header
-from npr_spark.transforms.parsing import FAULT, fault
+from npr_spark.storage.sources.csv_headers import (
+    SEPARATORS,
+    Header,
+    find_header,
+    possible_separators,
+)
+from npr_spark.transforms.parsing import FAULT, SHOWN_CHARACTERS, fault
 from npr_spark.transforms.selection import named
 
 Options = Mapping[str, str | bool | int]
 
 HEAD_LINES = 30
-BROKEN = "_npr_spark_broken"
+FINDING_AND_DECODING = (
+    *("encoding", "charset", "comment", "linesep", "pathglobfilter", "recursivefilelookup"),
+    *("modifiedafter", "modifiedbefore", "basepath", "ignorecorruptfiles"),
+)
+LINES_LIKE_ROWS = 3  # in one field: prose does not have as many with just the right separators
+BROKEN, PLACE, FILE = "_npr_spark_broken", "_npr_spark_place", "_npr_spark_file"
 PERMISSIVE: Options = {"mode": "PERMISSIVE", "columnnameofcorruptrecord": BROKEN}
 CSV: Options = {
     "header": True,
@@ -46,7 +56,7 @@ def read_csv(
     """Every column is read as text, so that `007` and `NA` stay what they are."""
     kind = str(source.known_format())
     options = {**FORMATS[kind], **source.reader_options()}
-    titled = not source.header and _is_on(options["header"])
+    titled = _is_on(source.reader_options().get("header", options["header"] and not source.header))
     given = str(options.get("sep") or options.get("delimiter") or "").replace("\\t", "\t")
     separators = [given] if given else sorted(SEPARATORS, key=lambda s: kind == "tsv" and s != "\t")
     if _is_on(options["multiline"]) and _is_on(options["ignoretrailingwhitespace"]):
@@ -57,23 +67,37 @@ def read_csv(
         options["linesep"], lines = "\r", list(filter(str.strip, lines[0].split("\r")))
     if not lines:
         raise DataError(f"{source} has no rows")
-    header = find_header(lines, separators, required if titled else (), str(options["quote"]))
+    quote = str(options["quote"])
+    if not titled and not given:
+        possible = possible_separators(lines, separators, len(source.header), quote)
+        if len(possible) > 1 and not (kind == "tsv" and "\t" in possible):
+            raise DataError(f"{source} could be split at {possible}. Set `options: {{sep: ...}}`.")
+        separators = possible[:1] or separators
+    header = find_header(lines, separators, required if titled and not source.header else (), quote)
     options |= {"sep": header.separator}
     if _is_on(options.get("inferschema")) or "mode" in options:
         return spark.read.options(**{"mode": "FAILFAST", **options}).csv(paths)
 
-    names = header.names() if titled else [f"_c{n}" for n in range(len(header.cells))]
-    names = source.header or names
+    names = (
+        header.names() if titled else source.header or [f"_c{n}" for n in range(len(header.cells))]
+    )
     regular = not titled or (header.on_top and names == header.cells)
     schema = T.StructType([T.StructField(name, T.StringType()) for name in (*names, BROKEN)])
     options |= {**PERMISSIVE, "header": titled and regular}
     rows = spark.read.options(**options).csv(paths, schema)
-    if titled:
-        rows = _below(rows if regular else _from_header_on(rows, header, source), header)
+    if titled:  # files that were joined end to end repeat their header
+        rows = (rows if regular else _from_header_on(rows, header, source)).where(
+            ~_is_header(header)
+        )
     cells = F.concat_ws(header.separator, *map(named, names))
     filled = F.btrim(F.coalesce(BROKEN, cells), F.lit(f" \t\r\n{header.separator}")) != ""
-    values = (F.replace(named(name), F.lit("\r\n"), F.lit("\n")).alias(name) for name in names)
-    return rows.where(filled).select(*values, _fault(cells, len(names), options).alias(FAULT))
+    values = (
+        F.replace(named(name), F.lit("\r\n"), F.lit("\n")).alias(new_name)
+        for name, new_name in zip(names, source.header or names, strict=False)
+    )
+    partitions = (named(name) for name in rows.columns if name not in schema.names)
+    found = _fault(cells, len(names), header.separator, source).alias(FAULT)
+    return rows.where(filled).select(*values, *partitions, found)
 
 
 def read_json(spark: SparkSession, paths: list[str], source: Source) -> DataFrame:
@@ -81,12 +105,16 @@ def read_json(spark: SparkSession, paths: list[str], source: Source) -> DataFram
     options = {**PERMISSIVE, **source.reader_options()}
     if not _is_on(options.get("multiline")):
         first = _first_lines(spark, paths, options, 1, FIRST_JSON_LINE_CHARACTERS)
-        if first and re.fullmatch(r"\s*\[\s*\{?\s*", first[0]):
-            options |= {"multiline": True, "mode": "FAILFAST"}
+        if first and first[0].lstrip().startswith("[") and not first[0].rstrip().endswith("]"):
+            options["multiline"] = True
+    if _is_on(options.get("multiline")):
+        options["mode"] = "FAILFAST"  # or a broken file would count as one row
     rows = spark.read.options(**options).json(paths)
     if BROKEN not in rows.columns:
         return rows
-    found = F.when(F.col(BROKEN).isNotNull(), fault("the line is not a JSON object"))
+    found = F.when(
+        F.col(BROKEN).isNotNull(), fault(_with_start("the line is not a JSON object", source))
+    )
     return rows.withColumn(FAULT, found).drop(BROKEN)
 
 
@@ -94,9 +122,7 @@ def _first_lines(
     spark: SparkSession, paths: list[str], options: Options, count: int, longest: int
 ) -> list[str]:
     """Through Spark, which has the credentials and the codecs. It stops at a line too long."""
-    decoding = {
-        n: options[n] for n in ("encoding", "charset", "comment", "linesep") if n in options
-    }
+    decoding = {name: options[name] for name in FINDING_AND_DECODING if name in options}
     reader = spark.read.options(
         **decoding, sep="\x01\x02", quote="", multiLine=True, maxCharsPerColumn=longest
     )
@@ -113,38 +139,40 @@ def _is_header(header: Header) -> Column:
     return reduce(and_, (named(name).eqNullSafe(cell) for name, cell in pairs if cell), F.lit(True))
 
 
-def _below(rows: DataFrame, header: Header) -> DataFrame:
-    """Files that were joined end to end repeat their header."""
-    return rows.where(~_is_header(header))
-
-
 def _from_header_on(rows: DataFrame, header: Header, source: Source) -> DataFrame:
-    """Spark's reader cannot skip lines, but it reads one file in one task, in order."""
-    if len(rows.inputFiles()) > 1:
-        raise DataError(
-            f"{source} is several files, whose header has a title above it or a name that is empty "
-            "or repeated. That is read only in a single file."
-        )
-    numbered = rows.withColumn(FAULT, F.monotonically_increasing_id())
-    found = numbered.where(_is_header(header)).first()
-    if not found:
-        raise DataError(f"{source}: a quote above the header is not closed")
-    return numbered.where(F.col(FAULT) >= found[FAULT]).drop(FAULT)
+    """Spark's reader cannot skip lines, but it reads each file in one task, in order."""
+    numbered = rows.withColumns({PLACE: F.monotonically_increasing_id(), FILE: F.input_file_name()})
+    starts = numbered.groupBy(FILE).agg(F.min(F.when(_is_header(header), F.col(PLACE)))).collect()
+    if lacking := [file.rpartition("/")[2] for file, start in starts if start is None]:
+        raise DataError(f"{source}: its files differ in their columns. See {min(lacking)}.")
+    by_file = F.create_map(*(F.lit(part) for start in starts for part in start))
+    return numbered.where(F.col(PLACE) >= by_file[F.col(FILE)]).drop(PLACE, FILE)
 
 
-def _fault(cells: Column, width: int, options: Options) -> Column:
-    separator, line = str(options["sep"]), F.btrim(BROKEN, F.lit(" \r\n"))
-    ragged = line.isNotNull()
-    spare = F.lit(", ".join(f"c{n} string" for n in range(width + 1)))
-    dialect = {name: str(options[name]) for name in ("sep", "quote", "escape")}
-    only_padded = line.endswith(separator) & F.from_csv(line, spare, dialect)[f"c{width}"].isNull()
+def _fault(cells: Column, width: int, separator: str, source: Source) -> Column:
+    """An unclosed quote takes in the rows after it, to the end of the file or to the next quote.
 
-    # An unclosed quote takes in the rows after it, up to the next quote or the end of the file.
-    inner = F.regexp_extract_all(cells, F.lit(r"\n([^\n]*)(?=\n)"))
-    like_rows = F.forall(inner, lambda text: F.size(F.split(text, re.escape(separator))) == width)
-    unclosed = cells.contains("\n") & (F.size(inner) > 0) & (like_rows | ragged)
-    advice = "a quote is not closed (for a file with no quoting, set `options: {quote: ''}`)"
-    return F.when(unclosed, fault(advice, F.size(inner) + 1)).when(
-        ragged & ~only_padded,
-        fault(f"the row does not have {width} fields (see `options: {{sep: ...}}`)"),
+    The reader leaves such a field with the file's last line end, or with its opening quote.
+    """
+    ragged, split = F.col(BROKEN).isNotNull(), re.escape(separator)
+    further = F.regexp_extract_all(cells, F.lit(r"\n[ \t\r]*+([^\n]+)"))
+    like_rows = F.forall(further, lambda text: F.size(F.split(text, split)) == width)
+    left_open = cells.rlike(rf'\n\z|(^|{split})"') | (F.size(further) >= LINES_LIKE_ROWS)
+    unclosed = cells.contains("\n") & (F.size(further) > 0) & (ragged | (like_rows & left_open))
+    lines = F.size(further) + 1
+    advice = (
+        "a quote is not closed for %d lines (if quotes are plain text, set `options: {quote: ''}`)"
+    )
+    return F.when(unclosed, fault(F.format_string(advice, lines), lines)).when(
+        ragged, fault(_with_start(f"the row does not have {width} fields", source))
+    )
+
+
+def _with_start(reason: str, source: Source) -> Column:
+    """So that the row can be found, unless it describes a person."""
+    start = F.btrim(F.substring(BROKEN, 1, SHOWN_CHARACTERS), F.lit("\r\n"))
+    return (
+        F.lit(reason)
+        if isinstance(source, Users)
+        else F.format_string(f"{reason}, as in '%s'", start)
     )
