@@ -36,6 +36,11 @@ BENCHMARKS = {
     "as-found": "ingesting.as_found",
     "skew": "scale.skew",
     "shop": "scale.shop",
+    "warm-start": "nightly.warm_start",
+    "nights": "nightly.nights",
+    "fold-in": "nightly.fold_in",
+    "new-items": "nightly.new_items",
+    "faults": "faults.every_fault",
     "workers": "cluster.workers",
     "cluster": "cluster.standalone",
 }

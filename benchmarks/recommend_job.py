@@ -91,4 +91,5 @@ def _register(workspace: Workspace, scorer: Scorer, users: Users) -> None:
         popularity = Popularity(torch.from_numpy(likes.sum(axis=0)))
         ItemSide(pa.array(range(ITEMS)), scorer, popularity).save(folder / ITEM_SIDE)
         Manifest(buckets, len(users), ITEMS, "int64", "int64", K, "").save(folder)
-    workspace.registry.publish(workspace.config.mlflow.image_model, run)
+    name = workspace.config.mlflow.image_model
+    workspace.registry.crown(name, workspace.registry.register(name, run))

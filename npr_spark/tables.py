@@ -1,5 +1,7 @@
 """The warehouse's tables, and the job that writes each."""
 
+IMAGE_LISTS, PRODUCT_LISTS = "image_recommendations", "product_recommendations"
+
 WRITTEN_BY = {
     "likes": "ingest",
     "items": "ingest",
@@ -15,6 +17,9 @@ WRITTEN_BY = {
     "split": "sample",
     "tuples": "sample",
     "user_attributes": "sample",
-    "image_recommendations": "recommend",
-    "product_recommendations": "products",
+    "new_items": "recommend",
+    IMAGE_LISTS: "recommend",
+    PRODUCT_LISTS: "products",
+    "similar_items": "similar",
+    "runs": "run",
 }

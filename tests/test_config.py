@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from npr_spark.config import load_config
+from npr_spark.credentials import redacted
 from npr_spark.errors import SetupError
 from npr_spark.storage.java import require_java
+from npr_spark.storage.locks import only_writer
 
 ROOT = Path(__file__).parents[1]
 MINIMAL = "warehouse: out\nsources:\n  likes: likes.csv\n"
@@ -39,6 +41,18 @@ def test_mlflow_is_under_the_warehouse_unless_the_environment_says(config_file, 
     assert config.tracking_uri() == "http://127.0.0.1:5000"
 
 
+def test_credentials_in_urls_are_hidden():
+    text = "postgresql://me:p@ss@db/x https://h/a?x=1&sig=abc abfss://box@account/y"
+    assert redacted(text) == "postgresql://***@db/x https://h/a?x=1&*** abfss://box@account/y"
+
+
+def test_a_second_writer_is_turned_away_before_spark_starts(config_file):
+    with only_writer(load_config(config_file).warehouse, "run"):
+        command = [sys.executable, "-m", "npr_spark", "run", "--config", config_file]
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert (done.returncode, "another npr-spark is writing" in done.stderr) == (5, True)
+
+
 def test_a_file_saved_on_windows_is_read(config_file):
     config_file.write_bytes(MINIMAL.replace("\n", "\r\n").encode("utf-8-sig"))
     assert Path(load_config(config_file).warehouse).name == "out"
@@ -54,6 +68,9 @@ def test_a_file_saved_on_windows_is_read(config_file):
         ("train.dropout=0.1", "the default recipe has no dropout"),
         ("train={recipe: ncf, contexts: [geo]}", "the ncf recipe takes no item context"),
         ("experiment.train.bpr.dropout=0.5", "the bpr recipe has no dropout"),
+        ("recommend.users=likes.csv", "need a table of their own"),
+        ("recommend.table=likes", "has a likes table of its own"),
+        ("sources.likes=s3a://me:secret@bucket/a.csv", "not in a URL"),
         ("sample.test=0.95", "leave no likes to train on"),
         ("sources.items=gone.csv", "gone.csv"),
         ("sources.items=likes.xlsx", "set `format`"),
@@ -71,6 +88,7 @@ def test_a_bad_config_is_refused_in_one_line_before_spark_starts(config_file, ov
     )
     (line,) = done.stderr.splitlines()
     assert message in line
+    assert "secret" not in line
     assert done.returncode == 2
 
 

@@ -1,12 +1,14 @@
 """`npr-spark JOB --config FILE [key=value ...]`."""
 
 import sys
+import traceback
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from npr_spark.errors import ConfigError, NprSparkError
+from npr_spark.credentials import redacted
+from npr_spark.errors import NprSparkError
 
 JOBS = {
     "run": "Run every job that the sources allow, in order.",
@@ -18,6 +20,9 @@ JOBS = {
     "products": "Write every user's top products, from their own photos.",
     "evaluate": "Score the champion on held-out likes, and the product lists on judgements.",
     "report": "Write one HTML page on the lists, their quality and the data.",
+    "similar": "Write each item's nearest items.",
+    "export": "Write the lists as files, with one row for each user.",
+    "withdraw": "Take deleted users, deleted items and denied ids out of the lists.",
     "compare": "Score us, MLlib ALS and your own lists on the same later likes.",
     "tune": "Search the recipe's settings, and write a config with the best.",
     "experiment": "Rerun the NPR paper's experiments on your data.",
@@ -60,6 +65,30 @@ def show(
 
 
 @app.command()
+def rollback(
+    config: ConfigFile,
+    overrides: Overrides = None,
+    products: Annotated[bool, typer.Option("--products", help="The product model.")] = False,
+) -> None:
+    """Go back to the last champion, and to its lists."""
+    from npr_spark.cli.runner import run_jobs
+
+    run_jobs("rollback", config, overrides or [], products)
+
+
+@app.command()
+def clean(
+    config: ConfigFile,
+    overrides: Overrides = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+) -> None:
+    """Delete old table files, checkpoints and model versions."""
+    from npr_spark.cli.runner import run_jobs
+
+    run_jobs("clean", config, overrides or [], dry_run)
+
+
+@app.command()
 def demo(
     overrides: Overrides = None,
     folder: Annotated[Path, typer.Option(help="Where the data and results go.")] = Path("demo"),
@@ -76,5 +105,7 @@ def main(job: str | None = None) -> None:
     try:
         app([job, *sys.argv[1:]] if job else None, prog_name="npr-spark")
     except NprSparkError as error:
-        print(f"npr-spark: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, ConfigError) else 1)
+        print(redacted(f"npr-spark: {error}"), file=sys.stderr)
+        sys.exit(error.exit_code)
+    except Exception:
+        sys.exit(redacted(traceback.format_exc()))

@@ -9,6 +9,7 @@ from PIL import Image
 
 from npr_spark.cli import display
 from npr_spark.core.synthetic import synthetic_likes, synthetic_pictures, synthetic_shop
+from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
@@ -59,5 +60,5 @@ def show_samples(workspace: "Workspace") -> None:
         display.table(f"{title} (synthetic data)", found.columns, sorted(found.collect()))
 
     items = workspace.warehouse.read("items").rows
-    show("Top images", top("image_recommendations").join(items, "item_id"), "item_id", "tags")
-    show("Top products", top("product_recommendations"), "product_id", "topic", "evidence")
+    show("Top images", top(IMAGE_LISTS).join(items, "item_id"), "item_id", "tags")
+    show("Top products", top(PRODUCT_LISTS), "product_id", "topic", "evidence")

@@ -2,23 +2,40 @@
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
 from npr_spark.core.studies.findings import Finding, cell_text
+from npr_spark.credentials import redacted
 
 console = Console(markup=False, emoji=False, highlight=False)
 progress = Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 
 def show_progress() -> None:
+    _redact_all_logs()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("  %(message)s"))
     logger = logging.getLogger("npr_spark")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
+
+
+@cache
+def _redact_all_logs() -> None:
+    """MLflow and its libraries name the URLs that they fail to reach."""
+    make = logging.getLogRecordFactory()
+
+    def redacting(*arguments: Any, **named: Any) -> logging.LogRecord:
+        record = make(*arguments, **named)
+        record.msg, record.args = redacted(record.getMessage()), ()
+        return record
+
+    logging.setLogRecordFactory(redacting)
 
 
 def heading(text: str) -> None:

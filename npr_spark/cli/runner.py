@@ -5,7 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
 from itertools import accumulate, chain
 from pathlib import Path
@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING, Any
 
 from npr_spark.cli import display
 from npr_spark.config import Config, load_config
-from npr_spark.config.checks import USE_THE_REGISTRY, check_jobs
+from npr_spark.config.checks import STUDIES, USE_THE_REGISTRY, check_jobs
 from npr_spark.config.sources import Sources
 from npr_spark.environment import ENVIRONMENT
+from npr_spark.errors import DataError, RefusedModelError
+from npr_spark.storage.locks import only_writer
 
 if TYPE_CHECKING:
     from npr_spark.jobs.workspace import Workspace
 
+ONLY_READ_TABLES = {"show", "report", "evaluate", "export"}
 LITTLE_BYTES = 15_000_000
 
 Job = Callable[..., Any]
@@ -28,7 +31,7 @@ log = logging.getLogger(__name__)
 
 
 def run_jobs(
-    command: str, config_file: Path, overrides: Sequence[str], *arguments: str
+    command: str, config_file: Path, overrides: Sequence[str], *arguments: object
 ) -> "Workspace":
     """`command` is a job, or `run` for all that the sources allow."""
     config = load_config(config_file, overrides)
@@ -41,22 +44,55 @@ def run_jobs(
     from npr_spark.storage.session import start_spark
 
     display.show_progress()
-    with _loading(jobs, config) as loaded:
+    lock = only_writer(config.warehouse, command if command in STUDIES else "run")
+    with nullcontext() if command in ONLY_READ_TABLES else lock, _loading(jobs, config) as loaded:
         spark = start_spark(
             config.spark, command != "compare" and _is_little(config.sources)
         )  # ALS needs the JIT
         workspace = Workspace(spark, config, own_writes=True)
         for job in jobs:
             display.heading(job)
-            started = time.perf_counter()
-            result = loaded[job].result()(workspace, *arguments)
-            if job == "evaluate":
-                display.image_metrics(result.images)
-                display.product_metrics(result.products)
-            elif isinstance(result, list):
-                display.findings(result)
-            log.info("%s took %.1f s", job, time.perf_counter() - started)
+            try:
+                _run(job, loaded[job], workspace, arguments, skip_unchanged=command == "run")
+            except (DataError, RefusedModelError):
+                if command == "run":
+                    _withdraw_from_the_lists_that_stay(workspace)
+                raise
     return workspace
+
+
+def _run(
+    name: str,
+    job: Future[Job],
+    workspace: "Workspace",
+    arguments: Sequence[object],
+    skip_unchanged: bool,
+) -> None:
+    from npr_spark.jobs.freshness import Freshness
+
+    started, work = time.perf_counter(), job.result()
+    freshness = Freshness(workspace, name) if skip_unchanged else None
+    if freshness and freshness.is_current():
+        log.info("skipped: its inputs and settings have not changed")
+        return
+    result = work(workspace, *arguments)
+    if freshness:
+        freshness.note_done()
+    if name == "evaluate":
+        display.image_metrics(result.images)
+        display.product_metrics(result.products)
+    elif isinstance(result, list) and name != "export":
+        display.findings(result)
+    log.info("%s took %.1f s", name, time.perf_counter() - started)
+
+
+def _withdraw_from_the_lists_that_stay(workspace: "Workspace") -> None:
+    from npr_spark.jobs.withdraw import withdraw
+
+    try:
+        withdraw(workspace)
+    except DataError as error:  # the first fault is the one to exit with
+        log.warning("deletions were not applied: %s", error)
 
 
 @contextmanager

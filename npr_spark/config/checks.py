@@ -13,7 +13,18 @@ from npr_spark.tables import WRITTEN_BY
 
 INGESTED = [table for table, job in WRITTEN_BY.items() if job == "ingest"]
 STUDIES = {"experiment", "compare", "tune"}
-USE_THE_REGISTRY = {"train", "recommend", "products", "evaluate", "report", "show", *STUDIES}
+USE_THE_REGISTRY = {
+    "train",
+    "recommend",
+    "products",
+    "evaluate",
+    "report",
+    "show",
+    "similar",
+    "rollback",
+    "clean",
+    *STUDIES,
+}
 
 
 def check_jobs(config: Config, jobs: Collection[str]) -> None:
@@ -27,6 +38,10 @@ def check_jobs(config: Config, jobs: Collection[str]) -> None:
         if not (config.sources.likes or config.sources.photos):
             raise ConfigError("there is nothing to read: set sources.likes, or photos and products")
         _check_sources(config, "sources", config.sources.given(INGESTED))
+    if {"recommend", "products", "similar", "withdraw", "rollback"}.intersection(jobs):
+        _check_sources(config, "filters", config.filters.sources())
+    if "recommend" in jobs and config.recommend.users:
+        _check_sources(config, "recommend", {"users": config.recommend.users})
     if "evaluate" in jobs:
         _check_sources(config, "sources", config.sources.given(["judgements"]))
     if USE_THE_REGISTRY.intersection(jobs):

@@ -8,14 +8,22 @@ from urllib.parse import quote
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
+from npr_spark.config.nightly import Clean, Export, Filters, Gates
 from npr_spark.config.section import Location, ModelName, Section, Share, is_url
-from npr_spark.config.sources import Sources
+from npr_spark.config.sources import Source, Sources
 from npr_spark.config.studies import Compare, Experiment, Tune
 from npr_spark.config.train import Train
 from npr_spark.core.products.settings import EnrichmentSettings, ProductSettings
 from npr_spark.errors import ConfigError
+from npr_spark.tables import IMAGE_LISTS, WRITTEN_BY
+
+DATABASE = "mlflow.db"
 
 ListLength = Annotated[int, Field(ge=1, le=10_000)]
+
+
+def sqlite_uri(database: Path) -> str:
+    return f"sqlite:///{quote(str(database))}"
 
 
 class Ingest(Section):
@@ -109,6 +117,23 @@ class Recommend(Section):
     """The budget for one task's block of scores."""
     device: Literal["cpu", "cuda"] = "cpu"
     """Where the executors score. Each task holds its own copy of the item side on a GPU."""
+    model: PositiveInt | str = "champion"
+    """A version or an alias."""
+    users: Source | None = None
+    """`user_id`. Only these users get lists, which needs another `table`."""
+    table: str = Field(default=IMAGE_LISTS, pattern=r"^[a-z][a-z0-9_]*$")
+    """The table to write, in the warehouse."""
+
+    @model_validator(mode="after")
+    def _leaves_production_alone(self) -> Self:
+        if self.table != IMAGE_LISTS and self.table in WRITTEN_BY:
+            raise ValueError(f"the warehouse has a {self.table} table of its own")
+        if self.users and self.table == IMAGE_LISTS:
+            raise ValueError("lists for some users need a table of their own: set recommend.table")
+        return self
+
+    def in_production(self, version: int) -> Self:
+        return self.model_copy(update={"model": version, "users": None, "table": IMAGE_LISTS})
 
 
 class Products(ProductSettings, Section):
@@ -157,6 +182,10 @@ class Config(Section):
     evaluate: Evaluate = Evaluate()
     recommend: Recommend = Recommend()
     products: Products = Products()
+    filters: Filters = Filters()
+    gates: Gates = Gates()
+    export: Export = Export()
+    clean: Clean = Clean()
     experiment: Experiment = Experiment()
     compare: Compare = Compare()
     tune: Tune = Tune()
@@ -183,7 +212,7 @@ class Config(Section):
             return uri
         if not (folder := self.mlflow_folder()):
             raise ConfigError("a remote warehouse needs MLFLOW_TRACKING_URI or mlflow.tracking_uri")
-        return f"sqlite:///{quote(str(folder / 'mlflow.db'))}"
+        return sqlite_uri(folder / DATABASE)
 
     def mlflow_folder(self) -> Path | None:
         """Where MLflow's files go by default. None when the warehouse is not on this machine."""

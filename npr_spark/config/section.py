@@ -8,6 +8,8 @@ from urllib.request import url2pathname
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
 
+from npr_spark.credentials import redacted
+
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -27,6 +29,10 @@ def _resolved(location: str, info: ValidationInfo) -> str:
     if location.startswith("file:/"):
         location = url2pathname(urlparse(location).path)
     if is_url(location):
+        if redacted(location) != location:
+            raise ValueError(
+                "give credentials to Spark or the environment, not in a URL that it logs"
+            )
         return location.rstrip("/")
     return str(_beside_config(location, info))
 

@@ -33,6 +33,8 @@ class Train(Section):
     workers: PositiveInt = 1
     """One trains on the driver. More train as Spark tasks, whose rendezvous listens on every
     address of their machines."""
+    checkpoint_seconds: NonNegativeFloat = 60
+    """The least time between checkpoints, which are saved at the ends of epochs."""
     contexts: list[Literal[ContextName, "attributes"]] | None = None
     """The contexts to use. By default, all that the data has, less `nearby` outside the default
     recipe. `ncf` and `mlp` take no item context."""
@@ -58,6 +60,8 @@ class Train(Section):
     """A catalog of this many items or more gets an index, and is not scored whole."""
     recency: bool | None = None
     """Let a user's latest likes count for more. `sample` then holds out each user's latest."""
+    warm_start: bool | None = None
+    """Start from the champion, where its split, contexts and factors are the same."""
     dropout: Share | None = None
     """On the embeddings."""
     relu: bool | None = None
@@ -72,7 +76,8 @@ class Train(Section):
     def overrides(self) -> dict[str, Any]:
         """The recipe's settings that were given."""
         return self.model_dump(
-            exclude={"recipe", "reader", "device", "workers", "contexts"}, exclude_none=True
+            exclude={"recipe", "reader", "device", "workers", "checkpoint_seconds", "contexts"},
+            exclude_none=True,
         )
 
     def machinery(self) -> Self:

@@ -65,6 +65,14 @@ def listed_among(column: Column, values: pa.Array) -> sparse.csr_array:
     return indicator(rows[places >= 0], places[places >= 0], (len(column), len(values)))
 
 
+def places_among(column: Column, values: pa.Array) -> sparse.csr_array:
+    """As `listed_among`, for lists without repeats, with each value's place, from 1."""
+    places = np.asarray(pc.index_in(pc.list_flatten(column), values).fill_null(-1))
+    rows = np.asarray(pc.list_parent_indices(column))[places >= 0]
+    later = np.arange(len(rows)) - rows.searchsorted(rows)
+    return placed(rows, places[places >= 0], later, (len(column), len(values)))
+
+
 def row_of_entries(matrix: sparse.csr_array) -> Array:
     """The row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))

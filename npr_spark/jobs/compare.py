@@ -14,6 +14,7 @@ from npr_spark.config.sources import Source
 from npr_spark.config.studies import ALS, Strengths
 from npr_spark.core.arrays import to_matrix
 from npr_spark.core.models.factors import Factors
+from npr_spark.core.studies.checkpoints import POPULAR
 from npr_spark.core.studies.comparison import HeldOut, Scores, comparison
 from npr_spark.core.studies.findings import Finding
 from npr_spark.core.versions.item_side import ItemSide
@@ -28,7 +29,7 @@ from npr_spark.storage.sources.reader import read_source
 from npr_spark.transforms import catalog, held_out, layouts
 from npr_spark.transforms.als import als_factors
 
-OURS, POPULAR, MLLIB = "npr-spark", "most popular", "MLlib ALS"
+OURS, MLLIB = "npr-spark", "MLlib ALS"
 
 log = logging.getLogger(__name__)
 

@@ -13,6 +13,7 @@ from npr_spark.core.versions.manifest import HELD_OUT
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.sources.reader import read_source
+from npr_spark.tables import PRODUCT_LISTS
 from npr_spark.transforms import layouts
 from npr_spark.transforms.catalog import with_same_id_type
 from npr_spark.transforms.image_lists import Audience, list_metrics
@@ -45,7 +46,7 @@ def evaluate(workspace: Workspace) -> Evaluation:
 
 
 def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any]]:
-    table = workspace.warehouse.read("product_recommendations")
+    table = workspace.warehouse.read(PRODUCT_LISTS)
     lists, judgements = table.rows, read_source(workspace.spark, source, layouts.JUDGEMENTS)
     for column in layouts.JUDGEMENTS.key:
         lists, judgements = with_same_id_type(lists, judgements, column)

@@ -1,7 +1,5 @@
 """The paper's experiments (§6.3 to §6.7), as nested MLflow runs that resume where they stopped."""
 
-import hashlib
-import json
 import logging
 import time
 from dataclasses import asdict
@@ -24,6 +22,7 @@ from npr_spark.core.studies.paper_grid import PRESETS, Changes, paper_grid
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.trials import Trials
 from npr_spark.jobs.workspace import Workspace
+from npr_spark.keys import key_of
 from npr_spark.pages.experiment import experiment_page
 from npr_spark.storage.registry import Run
 
@@ -46,7 +45,7 @@ def experiment(workspace: Workspace) -> list[Finding]:
     } | shares
 
     results = {}
-    with workspace.registry.run("experiment", key=_key(protocol)) as parent:
+    with workspace.registry.run("experiment", key=key_of(protocol)) as parent:
         parent.log_params(protocol)
         for name, changes in paper_grid(preset, trials.contexts).items():
             trial = _trial(side.config, changes)
@@ -75,7 +74,7 @@ def _scores(name: str, trial: Config, trials: Trials, parent: Run) -> Scores:
         "image_network": trial.features.images.network,
         "release": metadata.version("npr-spark"),
     }
-    registry, key = trials.workspace.registry, _key([parent.id, params])
+    registry, key = trials.workspace.registry, key_of([parent.id, params])
     if finished := registry.finished(key):
         log.info("%s: done already", name)
         with finished.files(SCORES).local(SCORES_FILE) as file:
@@ -104,8 +103,4 @@ def _scores(name: str, trial: Config, trials: Trials, parent: Run) -> Scores:
 def _fingerprint(workspace: Workspace) -> str:
     """Of the likes and the items, whatever their order."""
     tables = (workspace.warehouse.read(name).rows for name in ("likes", "items"))
-    return _key([rows.agg(F.bit_xor(F.xxhash64(*rows.columns))).collect() for rows in tables])
-
-
-def _key(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return key_of([rows.agg(F.bit_xor(F.xxhash64(*rows.columns))).collect() for rows in tables])

@@ -11,6 +11,7 @@ from npr_spark.config.checks import check_jobs
 from npr_spark.config.sources import Likes, Source, Taxonomy
 from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
+from npr_spark.jobs import runs
 from npr_spark.jobs.intake import Intake, require_shared_ids
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.sources.taxonomies import read_published_taxonomy
@@ -38,10 +39,12 @@ def ingest(workspace: Workspace) -> list[Finding]:
         if sources.brands:
             tables["brands"] = intake.read("brands", sources.brands, layouts.BRANDS)
         tables["rejected"] = intake.rejected()
+        runs.require_no_collapse(workspace, "ingest", intake.figures())
 
         notes = {"lineage": {"ingest": uuid4().hex}, "tables": list(tables)}
         for name, rows in tables.items():
             workspace.warehouse.write(name, rows, notes)
+    runs.record(workspace, "ingest", intake.figures())
     log.info("wrote %s", ", ".join(tables))
     return [intake.summary()]
 

@@ -50,6 +50,16 @@ class Intake(ExitStack):
         )
         return reduce(lambda some, more: some.unionByName(more), each)
 
+    def figures(self) -> dict[str, float]:
+        """Each source's usable rows, and the coverage of its contexts."""
+        figures: dict[str, float] = {}
+        for name, _, found in self.found:
+            rows = f"{name}: rows"
+            figures[rows] = figures.get(rows, 0) + found.row_count - found.rejected_count
+            if name in ("items", "photos", "products"):
+                figures |= {f"{name}: share with {c}": share for c, share in found.coverage.items()}
+        return figures
+
     def summary(self) -> Finding:
         rows = [
             [name, str(source), f"{found.row_count:,}", f"{found.rejected_count:,}", found.example]

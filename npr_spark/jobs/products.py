@@ -1,6 +1,7 @@
 """Photos and products to a registered topic model and `product_recommendations`."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,14 +14,18 @@ from npr_spark.core.products.fitting import fit_products
 from npr_spark.core.products.model import ProductModel
 from npr_spark.core.products.text_model import PretrainedTextModel
 from npr_spark.core.products.trees import TopicTree
+from npr_spark.jobs import eligibility
 from npr_spark.jobs.image_files import with_image_features
+from npr_spark.jobs.publishing import publish_lists
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.serving import products as serving
 from npr_spark.storage.model_files import loaded
 from npr_spark.storage.registry import MODEL_DATA
 from npr_spark.storage.warehouse import Table, shared_lineage
+from npr_spark.tables import PRODUCT_LISTS
 from npr_spark.transforms import product_lists
 from npr_spark.transforms.arrow_udfs import arrow_schema
+from npr_spark.transforms.list_filters import as_ids, without
 
 WORD_SAMPLE = 200_000
 
@@ -35,11 +40,15 @@ def products(workspace: Workspace) -> None:
     for name in ("taxonomy", "brands"):
         if table := warehouse.ingested_with(photos, name):
             tables[name] = table
-    speaking = _speaking_photos(workspace, photos.rows)
+    eligible = eligibility.eligible_products(workspace, tables["products"].rows)
+    tables["products"] = replace(tables["products"], rows=eligible)
+    present = without(photos.rows, eligibility.deleted_users(workspace), "user_id")
+    speaking, exclusions = _speaking_photos(workspace, present), _exclusions(workspace, tables)
+    spare = 0 if exclusions is None else exclusions.agg(F.max(F.size("exclude"))).collect()[0][0]
 
     with registry.run("products") as run:
         versions = {f"version.{name}": table.version for name, table in tables.items()}
-        model = _fit(workspace, tables)
+        model = _fit(workspace, tables, spare or 0)
         run.log_params(config.products.model_dump() | model.settings.model_dump() | versions)
         (user_id_type,) = arrow_schema(photos.rows, "user_id").types
         schema = model.schema(user_id_type)
@@ -47,13 +56,14 @@ def products(workspace: Workspace) -> None:
         with run.folder(MODEL_DATA) as folder:
             model.save(folder / serving.FOLDER)
         run.log_pyfunc(serving.__name__, signature, serving.PACKAGES)
-        version = registry.publish(config.mlflow.product_model, run)
+        version = registry.register(config.mlflow.product_model, run)
 
         stored = partial(loaded, run.files(), serving.FOLDER, ProductModel.load)
-        lists = product_lists.product_lists(speaking, stored, schema)
-        workspace.publish_lists("product_recommendations", lists, version.number)
-        served = warehouse.read("product_recommendations").rows.where("rank = 1").count()
-        unmatched = photos.rows.select("user_id").distinct().count() - served
+        lists = product_lists.product_lists(speaking, stored, schema, exclusions).localCheckpoint()
+        served = lists.where("rank = 1").count()
+        publish_lists(workspace, PRODUCT_LISTS, lists, version.number, served)
+        registry.crown(config.mlflow.product_model, version)
+        unmatched = present.select("user_id").distinct().count() - served
         run.log_metrics({"users_with_lists": served, "users_without_evidence": unmatched})
     log.info("%s users have lists, and %s had no usable evidence", f"{served:,}", f"{unmatched:,}")
 
@@ -70,7 +80,21 @@ def _speaking_photos(workspace: Workspace, photos: DataFrame) -> DataFrame:
     return product_lists.with_borrowed_tags(choose(photos), pool, settings.enrichment)
 
 
-def _fit(workspace: Workspace, tables: dict[str, Table]) -> ProductModel:
+def _exclusions(workspace: Workspace, tables: dict[str, Table]) -> DataFrame | None:
+    """`user_id` and `exclude`, a list of product ids."""
+    columns = {"user_id": tables["photos"].rows, "product_id": tables["products"].rows}
+    pairs = eligibility.listed_ids(
+        workspace, workspace.config.filters.products.exclusions, *columns
+    )
+    if pairs is None:
+        return None
+    typed = pairs.select(
+        *(as_ids(name, rows.schema[name].dataType) for name, rows in columns.items())
+    )
+    return typed.groupBy("user_id").agg(F.collect_set("product_id").alias("exclude"))
+
+
+def _fit(workspace: Workspace, tables: dict[str, Table], spare: int) -> ProductModel:
     config = workspace.config
     catalog = tables["products"].rows
     if "description" in catalog.columns:
@@ -89,6 +113,7 @@ def _fit(workspace: Workspace, tables: dict[str, Table]) -> ProductModel:
         else None,
         photos=words.sort_by([("photo_id", "ascending"), ("user_id", "ascending")]),
         text_model=PretrainedTextModel(text_model) if text_model else None,
+        spare=spare,
     )
 
 

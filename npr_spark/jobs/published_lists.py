@@ -32,15 +32,17 @@ def image_views(lists: dict[Id, list[Row]], model: ModelFiles) -> list[UserView]
     for place, (user_id, rows) in enumerate(lists.items()):
         user = shards.from_rows(known.slice(place, 1), len(items.item_ids))
         why: list[dict[str, Any]] = [{} for _ in rows]
-        if rows[0]["source"] == "model":
-            listed = pc.index_in(pa.array([row["item_id"] for row in rows]), items.item_ids)
-            scores = np.array([row["score"] for row in rows])
-            found = reasons(items.scorer, user, np.array(listed, np.int64), scores, contexts)
-            nearest = items.item_ids.take(found.nearest_likes).to_pylist() or [None] * len(rows)
-            why = [
-                {"added": {b: float(x[n]) for b, x in found.added.items()}, "nearest_like": like}
-                for n, like in enumerate(nearest)
-            ]
+        listed = pc.index_in(pa.array([row["item_id"] for row in rows]), items.item_ids)
+        trained = np.flatnonzero(listed.is_valid())  # an item that came later has no reasons
+        if rows[0]["source"] == "model" and len(trained):
+            scores = np.array([rows[n]["score"] for n in trained])
+            found = reasons(
+                items.scorer, user, np.array(listed.drop_null(), np.int64), scores, contexts
+            )
+            nearest = items.item_ids.take(found.nearest_likes).to_pylist() or [None] * len(trained)
+            for n, (at, like) in enumerate(zip(trained, nearest, strict=True)):
+                added = {block: float(parts[n]) for block, parts in found.added.items()}
+                why[at] = {"added": added, "nearest_like": like}
         images = [
             ListedImage(row["rank"], row["item_id"], row["score"], **reason)
             for row, reason in zip(rows, why, strict=True)

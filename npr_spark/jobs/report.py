@@ -3,19 +3,13 @@
 import logging
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from mlflow import MlflowException
-
 from npr_spark.core.images.decoding import thumbnail
-from npr_spark.core.studies.checkpoints import Checkpoint, Scored
 from npr_spark.core.studies.comparison import comparison
 from npr_spark.core.studies.exposure import exposure
 from npr_spark.core.studies.user_views import Id
-from npr_spark.core.versions.manifest import HELD_OUT
 from npr_spark.errors import DataError
 from npr_spark.jobs import published_lists
+from npr_spark.jobs.held_out_scores import K, first_shard, held_out_scores
 from npr_spark.jobs.published_lists import Row
 from npr_spark.jobs.taste_evidence import taste_evidence
 from npr_spark.jobs.workspace import Workspace
@@ -24,10 +18,10 @@ from npr_spark.pages.report import ImageReport, report_page
 from npr_spark.storage import files
 from npr_spark.storage.registry import Version
 from npr_spark.storage.warehouse import Table
+from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 
 SHOWN_USERS, SHOWN_LIKES, SHOWN_RANKS = 4, 10, 5
-SCORED_USERS, FEWEST_SCORED_USERS, SCORED_PAIRS = 2000, 300, 100_000_000
-K, THUMBNAIL_SIDE = 20, 144
+THUMBNAIL_SIDE = 144
 
 log = logging.getLogger(__name__)
 
@@ -36,10 +30,10 @@ def report(workspace: Workspace) -> str:
     """Returns where the page is. It is also logged to the run of each model that it shows."""
     warehouse, names = workspace.warehouse, workspace.config.mlflow
     versions, images, products = [], None, {}
-    if table := warehouse.find("image_recommendations"):
+    if table := warehouse.find(IMAGE_LISTS):
         versions.append(workspace.registry.version(names.image_model, table.notes["model_version"]))
         images = _images(workspace, table, versions[0])
-    if table := warehouse.find("product_recommendations"):
+    if table := warehouse.find(PRODUCT_LISTS):
         number = table.notes["model_version"]
         versions.append(workspace.registry.version(names.product_model, number))
         products = published_lists.with_titles(workspace, _first_lists(table))
@@ -67,16 +61,12 @@ def _images(workspace: Workspace, table: Table, version: Version) -> ImageReport
     with ThreadPoolExecutor() as threads:
         thumbnails = dict(zip(paths, threads.map(_thumbnail, paths), strict=True))
 
-    stored = version.run.files(HELD_OUT)
-    ours = Checkpoint(f"version {version.number}", stored.item_side(), stored.shard(0))
-    tested = ours.rows.filter(pc.greater(pc.list_value_length(ours.rows["test"]), 0))
-    most = np.clip(SCORED_PAIRS // len(ours.items.item_ids), FEWEST_SCORED_USERS, SCORED_USERS)
-    some = Checkpoint(ours.name, ours.items, tested.slice(0, most))
-    scored = Scored.of(some, _previous(workspace, version, some), K)
+    previous = workspace.registry.replaced_by(workspace.config.mlflow.image_model, version)
+    ours, scored = first_shard(version), held_out_scores(version, previous)
     like_counts = ours.items.popularity.like_counts.numpy()
     return ImageReport(
         version=version.number,
-        manifest=stored.manifest(),
+        manifest=version.run.files().manifest(),
         users=users,
         shown_likes=SHOWN_LIKES,
         items=items,
@@ -86,23 +76,6 @@ def _images(workspace: Workspace, table: Table, version: Version) -> ImageReport
         curves={name: version.run.history(f"train/{name}") for name in ("loss", "validation_loss")},
         evidence=taste_evidence(workspace, ours),
     )
-
-
-def _previous(workspace: Workspace, version: Version, ours: Checkpoint) -> Checkpoint | None:
-    """None too if ids have changed between numbers and text since."""
-    if not (before := workspace.registry.before(workspace.config.mlflow.image_model, version)):
-        return None
-    stored, ids = before.run.files(HELD_OUT), ours.rows["user_id"]
-    try:
-        manifest = stored.manifest()
-    except (OSError, MlflowException):
-        log.warning("the files of version %d are gone", before.number)
-        return None
-    types = map(pa.type_for_alias, (manifest.user_id_type, manifest.item_id_type))
-    if list(types) != [ids.type, ours.items.item_ids.type]:
-        return None
-    name = f"version {before.number} (previous)"
-    return Checkpoint(name, stored.item_side(), stored.rows_of(ids.to_pylist()))
 
 
 def _thumbnail(path: str) -> bytes | None:

@@ -12,7 +12,7 @@ from npr_spark.storage.warehouse import Table
 SHOWN_LIKES, SHOWN_BLOCKS = 10, 3
 UNEXPLAINED = {
     "fallback": "among the most liked",
-    "fold-in": "liked by users with these attributes",
+    "fold-in": "from likes or attributes that came after training",
 }
 
 

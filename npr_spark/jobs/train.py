@@ -1,7 +1,7 @@
 """Tuples and features to a registered model."""
 
 import logging
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from itertools import count
 
@@ -10,13 +10,19 @@ import torch
 from npr_spark.config import Config
 from npr_spark.core.devices import chosen_device
 from npr_spark.core.recipes.choice import recipe_for
+from npr_spark.core.recipes.default import DefaultRecipe
 from npr_spark.core.training.team import ALONE, Team
 from npr_spark.core.training.trainer import Report
 from npr_spark.core.versions.export import export
 from npr_spark.core.versions.manifest import HELD_OUT, Manifest
+from npr_spark.jobs.promotion import promote
 from npr_spark.jobs.training_inputs import TrainingInputs
+from npr_spark.jobs.warm_starts import StoredStart, champions_start
 from npr_spark.jobs.workspace import Workspace
+from npr_spark.keys import key_of
 from npr_spark.serving import images
+from npr_spark.storage import files
+from npr_spark.storage.checkpoint_files import checkpoint_files, checkpoints
 from npr_spark.storage.registry import MODEL_DATA, Run
 from npr_spark.storage.workers import run_on_workers
 
@@ -24,11 +30,8 @@ log = logging.getLogger(__name__)
 
 
 def train(workspace: Workspace) -> int:
-    """Fit a model and register it. Returns the new champion's version."""
-    name = workspace.config.mlflow.image_model
-    version = workspace.registry.publish(name, fit_model(workspace, "train"))
-    log.info("version %d of %s is the champion", version.number, name)
-    return version.number
+    """Fit a model and register it. Returns the new champion's version, if it passes the gates."""
+    return promote(workspace, fit_model(workspace, "train")).number
 
 
 def fit_model(workspace: Workspace, purpose: str) -> Run:
@@ -36,18 +39,30 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
     config, settings = workspace.config, workspace.config.train
     inputs = TrainingInputs.pin(workspace.warehouse, settings)
     with workspace.registry.run(f"{purpose}-{settings.recipe}") as run:
-        run.log_params(_params(config, inputs))
-        work = partial(_fit_and_store, config, inputs, run)
+        run.log_params(params := _params(config, inputs))
+        warm = settings.warm_start and workspace.in_production
+        start = champions_start(workspace, params) if warm else None
+        key = key_of([params, inputs.notes, start and start.files.uri])
+        work = partial(_fit_and_store, config, inputs, run, start, key)
         if settings.workers == 1:
             work(ALONE, chosen_device(settings.device))
         else:
             run_on_workers(workspace.spark, work, settings.workers, settings.device)
         run.log_pyfunc(images.__name__, images.signature(run.files().manifest()), images.PACKAGES)
+    for file in checkpoint_files(config.warehouse):
+        if key in file:
+            files.delete(file)
     return run
 
 
 def _fit_and_store(
-    config: Config, inputs: TrainingInputs, run: Run, team: Team, device: torch.device
+    config: Config,
+    inputs: TrainingInputs,
+    run: Run,
+    start: StoredStart | None,
+    key: str,
+    team: Team,
+    device: torch.device,
 ) -> None:
     """What each member of the team does. The first also keeps the record."""
     item_ids, notes = inputs.item_ids(), inputs.notes["tuples"]
@@ -66,9 +81,12 @@ def _fit_and_store(
     if team.leads:
         log.info("%s recipe on %s, reading with %s", config.train.recipe, device, inputs.reader)
         run.log_params({"device": device})
-    recipe = recipe_for(
-        inputs.data(len(item_ids)), config.train.settings(), config.seed, device, team
-    )
+    saved = checkpoints(config.warehouse, key, config.train.checkpoint_seconds)
+    data = replace(inputs.data(len(item_ids)), checkpoints=saved)
+    recipe = recipe_for(data, config.train.settings(), config.seed, device, team)
+    warm = start.load(item_ids, bool(data.attributes)) if start else None
+    if warm and isinstance(recipe, DefaultRecipe):
+        recipe.start_from(warm)
     recipe.fit_held_out(_reporter(run, "train", team))
     with run.folder(HELD_OUT) as folder:
         export(folder, recipe, "train", manifest, item_ids, buckets, team)

@@ -1,12 +1,10 @@
 """What a job works with."""
 
 import copy
-import logging
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import SparkSession
 
 from npr_spark.config import Config
 from npr_spark.config.sources import Sources
@@ -14,8 +12,6 @@ from npr_spark.storage.warehouse import Warehouse
 
 if TYPE_CHECKING:
     from npr_spark.storage.registry import Registry
-
-log = logging.getLogger(__name__)
 
 
 class Workspace:
@@ -25,6 +21,7 @@ class Workspace:
         self.spark, self.config = spark, config
         self.warehouse = Warehouse(spark, config.warehouse, own_writes)
         self.image_cache = self.warehouse  # a study shares it, since extraction takes hours
+        self.in_production = True
 
     @cached_property
     def registry(self) -> "Registry":
@@ -46,10 +43,5 @@ class Workspace:
             warehouse=f"{self.config.warehouse}/_{name}", sources=sources, **sections
         )
         other.warehouse = Warehouse(self.spark, other.config.warehouse, self.warehouse.own_writes)
-        other.registry = self.registry
+        other.registry, other.in_production = self.registry, False
         return other
-
-    def publish_lists(self, table: str, lists: DataFrame, model_version: int) -> None:
-        stamps = {"model_version": F.lit(model_version), "generated_at": F.current_timestamp()}
-        self.warehouse.write(table, lists.withColumns(stamps), {"model_version": model_version})
-        log.info("wrote %s with model version %d", table, model_version)

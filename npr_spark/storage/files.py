@@ -1,6 +1,8 @@
 """Opening a path or a URL without Spark, on the driver or on an executor."""
 
 import re
+import time
+from datetime import timedelta
 from urllib.parse import quote
 
 from pyarrow import fs
@@ -26,11 +28,36 @@ def fingerprint(location: str) -> tuple[int, int] | None:
     return (info.size, info.mtime_ns) if info.is_file else None
 
 
+def listing(location: str) -> list[tuple[str, int, int]] | None:
+    """The path, size and time of a file, or of all in a folder. None if it cannot be reached."""
+    try:
+        filesystem, path = located(location)
+        found = [filesystem.get_file_info(path)]
+        if found[0].type == fs.FileType.Directory:
+            found = filesystem.get_file_info(fs.FileSelector(path, recursive=True))
+    except (OSError, ValueError):
+        return None
+    return sorted((x.path.removeprefix(path), x.size, x.mtime_ns) for x in found if x.is_file)
+
+
+def older_than(folder: str, age: timedelta) -> list[str]:
+    latest = (time.time() - age.total_seconds()) * 1e9
+    return [folder + path for path, _, changed in listing(folder) or [] if changed < latest]
+
+
 def write(location: str, data: bytes) -> None:
+    """All or nothing."""
     filesystem, path = located(location)
-    filesystem.create_dir(path.rpartition("/")[0])
-    with filesystem.open_output_stream(path, compression=None) as file:
+    folder, _, name = path.rpartition("/")
+    filesystem.create_dir(folder)
+    with filesystem.open_output_stream(partial := f"{folder}/.{name}.partial", None) as file:
         file.write(data)
+    filesystem.move(partial, path)
+
+
+def delete(location: str) -> None:
+    filesystem, path = located(location)
+    filesystem.delete_file(path)
 
 
 def content(location: str) -> bytes | None:

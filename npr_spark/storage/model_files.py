@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from npr_spark.core.versions import manifest, shards
-from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.versions.item_side import ITEMS_FILE, ItemSide
 from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 
 Model = TypeVar("Model")
@@ -33,6 +33,10 @@ class ModelFiles:
 
     def item_side(self, device: str = "cpu") -> ItemSide:
         return loaded(self, ITEM_SIDE, ItemSide.load, device)
+
+    def item_ids(self) -> pa.Array:
+        with self.local(f"{ITEM_SIDE}/{ITEMS_FILE}") as file:
+            return pq.ParquetFile(file).read(["item_id"])["item_id"].combine_chunks()
 
     def rows_of(self, user_ids: Sequence[str | int]) -> pa.Table:
         return shards.rows_of(user_ids, self.manifest(), self.shard)

@@ -15,13 +15,16 @@ from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param
 from mlflow.entities import Run as RunRecord
 from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 import npr_spark
 from npr_spark.config import Config
+from npr_spark.config.schema import DATABASE, sqlite_uri
 from npr_spark.errors import DataError
 from npr_spark.storage.model_files import ModelFiles
 
 CHAMPION = "champion"
+REPLACED_TAG = "npr_spark_replaced"
 KEY_TAG = "npr_spark_key"
 MODEL = "model"
 DATA = "npr"  # the folder of our own files, inside MLflow's `data`
@@ -96,6 +99,14 @@ class Version:
     run: Run
 
 
+def _create_whole(database: Path) -> None:
+    """MLflow makes its tables in many steps, and cannot open a file that lacks the later ones."""
+    with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
+        MlflowClient(sqlite_uri(made := Path(scratch, database.name)))
+        if not database.exists():
+            made.rename(database)
+
+
 class Registry:
     def __init__(self, config: Config) -> None:
         self.experiment = config.mlflow.experiment
@@ -105,6 +116,8 @@ class Registry:
         if folder and uri.startswith("sqlite:"):
             folder.mkdir(parents=True, exist_ok=True)
             self.artifact_root = (folder / "artifacts").as_uri()
+            if uri == sqlite_uri(database := folder / DATABASE) and not database.exists():
+                _create_whole(database)
         self.client = MlflowClient(uri)
 
     @contextmanager
@@ -141,36 +154,76 @@ class Registry:
             return found.experiment_id
         return self.client.create_experiment(self.experiment, self.artifact_root)
 
-    def publish(self, name: str, run: Run) -> Version:
-        """Register the run's model, and make it the champion."""
+    def register(self, name: str, run: Run) -> Version:
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
         version = self.client.create_model_version(name, run.files(MODEL).uri, run.id).version
-        self.client.set_registered_model_alias(name, CHAMPION, version)
         return Version(int(version), run)
+
+    def crown(self, name: str, version: Version) -> None:
+        """It remembers the champion that it replaces."""
+        if last := self.find_champion(name):
+            self.client.set_model_version_tag(name, str(version.number), REPLACED_TAG, last.number)
+        self.reinstate(name, version)
+
+    def reinstate(self, name: str, version: Version) -> None:
+        self.client.set_registered_model_alias(name, CHAMPION, str(version.number))
 
     def version(self, name: str, number: int) -> Version:
         found = self.client.get_model_version(name, str(number))
         return Version(number, Run(self.client.tracking_uri, str(found.run_id)))
 
-    def before(self, name: str, version: Version) -> Version | None:
-        """The latest earlier version that has not been deleted."""
-        for number in range(version.number - 1, 0, -1):
-            try:
-                return self.version(name, number)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                    raise
-        return None
+    def replaced_by(self, name: str, version: Version) -> Version | None:
+        """The champion before this one, unless it has been deleted."""
+        tags = self.client.get_model_version(name, str(version.number)).tags
+        # Releases before 0.3 made each version the champion in turn, and left no tag.
+        number = int(tags.get(REPLACED_TAG, version.number - 1))
+        return self._find(name, number) if number else None
+
+    def resolve(self, name: str, wanted: int | str) -> Version:
+        """A version or an alias."""
+        if not (version := self._find(name, wanted)):
+            separator = "/" if isinstance(wanted, int) else "@"
+            raise DataError(f"the registry has no {name}{separator}{wanted}. Run train first.")
+        return version
 
     def champion(self, name: str) -> Version:
+        return self.resolve(name, CHAMPION)
+
+    def find_champion(self, name: str) -> Version | None:
+        return self._find(name, CHAMPION)
+
+    def _find(self, name: str, wanted: int | str) -> Version | None:
         try:
-            found = self.client.get_model_version_by_alias(name, CHAMPION)
+            if isinstance(wanted, int):
+                return self.version(name, wanted)
+            found = self.client.get_model_version_by_alias(name, wanted)
         except MlflowException as error:
             if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
                 raise
-            raise DataError(f"the registry has no {name}@{CHAMPION}. Run train first.") from None
+            return None
         return Version(int(found.version), Run(self.client.tracking_uri, str(found.run_id)))
+
+    def without_alias(self, name: str, skip_latest: int) -> list[Version]:
+        """Of the versions that our runs made, the latest first."""
+        if not self.find_champion(name):
+            return []
+        aliased = {int(n) for n in self.client.get_registered_model(name).aliases.values()}
+        found = self.client.search_model_versions(f"name = {name!r}")
+        experiment, versions = self._experiment(), []
+        for each in sorted(found, key=lambda each: -int(each.version))[skip_latest:]:
+            if each.run_id and int(each.version) not in aliased:
+                run = Run(self.client.tracking_uri, each.run_id)
+                ours = self.client.get_run(run.id).info.experiment_id == experiment
+                if ours and each.source == run.files(MODEL).uri:
+                    versions.append(Version(int(each.version), run))
+        return versions
+
+    def delete(self, name: str, version: Version) -> None:
+        """With its files. Its run keeps its settings and metrics."""
+        root = self.client.get_run(version.run.id).info.artifact_uri
+        self.client.delete_model_version(name, str(version.number))
+        get_artifact_repository(root, self.client.tracking_uri).delete_artifacts()

@@ -63,10 +63,11 @@ def user_rows(users: Audience, manifest: Manifest) -> DataFrame:
     return users.map(lambda rows: rows, pa.schema(schema))
 
 
-def with_later_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
-    """Adds `exclude`, all that each user likes now, and the users whom the model has not seen."""
-    liked = likes.groupBy("user_id").agg(F.collect_list("item_id").alias("exclude"))
-    return users.join(liked, "user_id", "full")
+def with_todays_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
+    """The users who have likes now, known to the model or not, with `liked`, the latest first."""
+    like = F.struct(*(name for name in ("timestamp", "item_id") if name in likes.columns))
+    liked = F.sort_array(F.collect_list(like), asc=False)["item_id"].alias("liked")
+    return users.join(likes.groupBy("user_id").agg(liked), "user_id", "right")
 
 
 def image_lists(

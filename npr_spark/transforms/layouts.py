@@ -68,11 +68,16 @@ LISTS = Layout(
     required=["user_id", "rank", "item_id"],
     key=["user_id", "rank"],
 )
+EXCLUSIONS = Layout({"user_id": ID, "item_id": ID, "owner_id": ID}, required=["user_id"])
 JUDGEMENTS = Layout(
     {"user_id": ID, "product_id": ID, "judgement": TEXT},
     required=["user_id", "product_id", "judgement"],
     key=["product_id", "user_id"],
 )
+
+
+def ids(*columns: str) -> Layout:
+    return Layout(dict.fromkeys(columns, ID), required=columns)
 
 
 def tags_by(key: str) -> Layout:

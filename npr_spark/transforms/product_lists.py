@@ -64,17 +64,30 @@ def with_borrowed_tags(photos: DataFrame, pool: TagPool, settings: EnrichmentSet
 
 
 def product_lists(
-    photos: DataFrame, model: Callable[[], ProductModel], schema: pa.Schema
+    photos: DataFrame,
+    model: Callable[[], ProductModel],
+    schema: pa.Schema,
+    exclusions: DataFrame | None,
 ) -> DataFrame:
     def lists(users: pa.Table) -> pa.Table:
         flat = pc.list_flatten(users["photos"])
         rows = pa.table(flat.flatten(), [field.name for field in flat.type])
         owners = users["user_id"].take(pc.list_parent_indices(users["photos"]))
-        return model().recommend(rows.append_column("user_id", owners))
+        excluded = {}
+        if "exclude" in users.column_names:
+            excluded = dict(
+                zip(
+                    *users.select(["user_id", "exclude"]).drop_null().to_pydict().values(),
+                    strict=True,
+                )
+            )
+        return model().recommend(rows.append_column("user_id", owners), excluded)
 
     # A row for each user, so that no batch splits one. Sorted, so that evidence is repeatable.
     photo = F.struct("photo_id", *_words_among(photos))
     users = photos.groupBy("user_id").agg(F.sort_array(F.collect_list(photo)).alias("photos"))
+    if exclusions is not None:
+        users = users.join(exclusions, "user_id", "left")
     return map_batches(users, lists, schema)
 
 

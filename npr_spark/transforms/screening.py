@@ -10,6 +10,7 @@ from npr_spark.errors import DataError
 from npr_spark.transforms.parsing import FAULT, as_text
 
 SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064, counted from 1900
+CONTEXT_COLUMNS = ("latitude", "tags", "title", "description", "visual", "image", "category")
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Screened:
     row_count: int
     rejected_count: int
     example: str | None
+    coverage: dict[str, float]
+    """For each of CONTEXT_COLUMNS, the share of the usable rows that have it."""
 
 
 def screened(parsed: DataFrame, origin: str, key: Sequence[str], most_rejected: float) -> Screened:
@@ -52,7 +55,7 @@ def screened(parsed: DataFrame, origin: str, key: Sequence[str], most_rejected: 
         raise DataError(
             f"{origin}: {lost:,} of {total:,} rows are unusable{allowed}. In one, {example}."
         )
-    usable = F.col(FAULT).isNull()
+    usable, kept = F.col(FAULT).isNull(), sum(tally.usable for tally in by_width)
     rejected = checked.where(~usable if bad else F.lit(False))
     return Screened(
         (checked.where(usable) if bad else checked).drop(FAULT),
@@ -64,6 +67,7 @@ def screened(parsed: DataFrame, origin: str, key: Sequence[str], most_rejected: 
         total,
         lost,
         example,
+        {name: sum(tally[f"with_{name}"] for tally in by_width) / kept for name in CONTEXT_COLUMNS},
     )
 
 
@@ -72,6 +76,7 @@ def _tallies(parsed: DataFrame, key: Sequence[str]) -> list[Row]:
     usable = F.col(FAULT).isNull()
     width = F.array_size("visual") if "visual" in parsed.columns else F.lit(None).cast("int")
     times = [F.unix_seconds(n) for n, kind in parsed.dtypes if kind == "timestamp"] or [F.lit(0)]
+    filled = {name: F.col(name) for name in parsed.columns}
     example = F.concat_ws(", in ", f"{FAULT}.reason", f"{FAULT}.file")
     keys = F.count_distinct(*(F.when(usable, F.col(name)) for name in key)) if key else F.lit(0)
     return (
@@ -84,6 +89,10 @@ def _tallies(parsed: DataFrame, key: Sequence[str]) -> list[Row]:
             F.bool_or(times[0].between(*SPREADSHEET_DAYS)).alias("day_numbers"),
             F.bool_or(~times[0].between(*SPREADSHEET_DAYS)).alias("other_times"),
             keys.alias("keys"),
+            *(
+                F.count(F.when(usable, filled.get(name))).alias(f"with_{name}")
+                for name in CONTEXT_COLUMNS
+            ),
         )
         .collect()
     )

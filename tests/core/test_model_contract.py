@@ -11,14 +11,16 @@ import torch
 from fits import ndcg, training_data
 
 from npr_spark.config.train import Train
-from npr_spark.core.arrays import indicator
+from npr_spark.core.arrays import from_places, indicator
 from npr_spark.core.models.pairs import Pairs
 from npr_spark.core.models.popularity import Popularity
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
 from npr_spark.core.recipes.choice import recipe_for
 from npr_spark.core.studies.paper_grid import PRESETS, paper_grid
-from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.core.training.checkpoints import Checkpoints
+from npr_spark.core.versions import shards
+from npr_spark.core.versions.item_side import ItemSide, Rules
 from npr_spark.core.versions.reasons import reasons
 
 GRID = paper_grid(replace(PRESETS["quick"], curves={}), ["geo", "topic", "visual"])
@@ -61,6 +63,11 @@ def fitted(name, device=CPU):
     recipe = untrained(name, planted().likes, planted().contexts, device)
     recipe.fit_held_out(lambda _: None)
     return recipe
+
+
+def strangers(count):
+    kinds = {"vector": pa.float32(), "likes": pa.int32()}
+    return pa.table({name: pa.nulls(count, pa.list_(kind)) for name, kind in kinds.items()})
 
 
 def some_users(recipe, count=12):
@@ -134,6 +141,53 @@ def test_its_reasons_name_its_contexts_and_add_up_to_the_scores(name):
     parts = why.added.items()
     counted = (part for block, part in parts if name not in LINEAR or block != "ReLU")
     assert why.typical + sum(counted) == pytest.approx(lists.score, abs=1e-4)
+
+
+@every_model
+def test_a_new_user_is_folded_in_from_their_likes(name):
+    likes = planted().likes["train"]
+    items = ItemSide(pa.array(range(180)), fitted(name).scorer(), Popularity(torch.ones(180)))
+    rows = strangers(60).append_column("liked", from_places(likes[:60]).cast(pa.list_(pa.int64())))
+    lists = items.recommend(rows, 5).to_pandas()
+    assert set(lists.source) == {"fold-in"}
+    assert not likes[lists.row, lists.item_id].any()
+    assert (lists.item_id % 6 == lists.row % 6).mean() > 0.6
+
+
+@pytest.mark.parametrize("name", ["default recipe", "VNPR", "C-NPR", "TBPR", "C-BPR"])
+def test_a_new_item_is_placed_by_its_contexts(name):
+    recipe, users = fitted(name), some_users(fitted(name), 60)
+    items = ItemSide(pa.array(range(180)), recipe.scorer(), Popularity(torch.ones(180)))
+    pure = [np.eye(6, dtype=np.float32)] * len(recipe.data.contexts)
+    wider = replace(
+        items.with_items(pa.array(range(180, 186)), pure), rules=Rules(np.arange(186) >= 180)
+    )
+    lists = wider.recommend(shards.to_rows(pa.array(range(60)), users, {}), 1).to_pandas()
+    assert (lists.item_id - 180 == lists.row % 6).mean() > 0.8
+
+
+@pytest.mark.parametrize("name", ["default recipe", "NPR", "BPR", "NCF"])
+def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name):
+    saved, epochs = {}, []
+
+    def fit(most):
+        def report(metrics):
+            epochs.append(metrics)
+            if len(epochs) == most:
+                raise KeyboardInterrupt
+
+        recipe = untrained(name, planted().likes, planted().contexts)
+        recipe.data = replace(recipe.data, checkpoints=Checkpoints(saved.get, saved.__setitem__, 0))
+        recipe.fit_held_out(report)
+        return recipe
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(most=2)
+    resumed = fit(most=None)
+    assert epochs[2]["loss"] < epochs[1]["loss"]
+    count, again = len(epochs), fit(most=None)
+    assert len(epochs) == count
+    assert ndcg(again, planted().likes) == pytest.approx(ndcg(resumed, planted().likes), rel=0.05)
 
 
 @every_model

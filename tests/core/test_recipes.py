@@ -15,6 +15,7 @@ from npr_spark.core.ranking.top_k import top_k
 from npr_spark.core.recipes.default import DefaultRecipe
 from npr_spark.core.recipes.paper import PaperRecipe
 from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
+from npr_spark.core.recipes.warm_start import WarmStart
 from npr_spark.core.training import like_stream
 from npr_spark.core.versions.item_side import ItemSide
 
@@ -83,6 +84,10 @@ def test_an_index_finds_nearly_the_exact_lists_and_survives_storage(demo, tmp_pa
     shared = np.intersect1d(near.user * count + near.item, exact.user * count + exact.item)
     assert len(shared) > 0.95 * len(exact.item)
     assert not users.likes[near.user, near.item].any()
+    twins = [torch.from_numpy(rows[:500]) for rows in demo.contexts.values()]
+    wider = indexed.with_items(twins, torch.ones(count))
+    users.likes.resize(300, count + 500)
+    assert (wider.propose(users, 20)[0] >= count).sum(axis=1).tolist() == [20] * 300
 
 
 @pytest.mark.parametrize(("items", "validated"), [(1, False), (3, True), (40, False)])
@@ -95,6 +100,21 @@ def test_the_least_data_still_gives_full_lists(random_likes, items, validated):
     lists = top_k(recipe.scorer(), Users.from_likes(train), train, 5)
     assert lists.lengths(9).tolist() == np.minimum(items - train.sum(axis=1), 5).tolist()
     assert np.isfinite(lists.score).all()
+
+
+def test_a_warm_start_matches_rows_by_id_and_keeps_the_quality(demo):
+    earlier, count = fit_default(demo.likes, demo.contexts), demo.likes["train"].shape[1]
+    order = np.random.default_rng(0).permutation(count)
+    likes = {part: matrix[:, order] for part, matrix in demo.likes.items()}
+    contexts = {name: rows[order] for name, rows in demo.contexts.items()}
+    recipe = DefaultRecipe(training_data(likes, contexts), QUICK, 0, CPU)
+    then = pa.array(np.r_[-1, 1:count])  # the first item is a new one
+    recipe.start_from(WarmStart.by_id(earlier.scorer(), then, pa.array(order), 0.2))
+    start = recipe.trainee.model.item_table.detach()
+    torch.testing.assert_close(start[order != 0], earlier.scorer().latent()[order[order != 0]])
+    recipe.fit_held_out((epochs := []).append)
+    assert len(epochs) == 1
+    assert ndcg(recipe, likes) == pytest.approx(ndcg(earlier, demo.likes), rel=0.02)
 
 
 def test_the_same_seed_gives_the_same_model(demo):

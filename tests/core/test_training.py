@@ -9,7 +9,7 @@ from npr_spark.core.training.feed import ahead
 from npr_spark.core.training.optimisers import RowAdam, SphereAdagrad
 from npr_spark.core.training.trainer import EarlyStopping, fit
 from npr_spark.core.training.tuple_draws import draw_tuples
-from npr_spark.errors import DataError
+from npr_spark.errors import DivergedError
 
 
 def test_row_adam_is_adam_on_the_touched_rows(rng, device):
@@ -78,7 +78,7 @@ def test_the_schedule_waits_for_a_model_that_is_still_no_better_than_chance():
 
 def test_divergence_is_an_error():
     model = nn.Linear(1, 1)
-    with pytest.raises(DataError, match="diverged"):
+    with pytest.raises(DivergedError, match="diverged"):
         fit(
             model,
             lambda model, batch: F.softplus(model(batch)).sum(),

@@ -32,7 +32,13 @@ from npr_spark.jobs.training_inputs import TrainingInputs
 
 K, ITEMS, NO_LIKES, FAN = 5, 120, "007", "likes nearly everything"
 MODEL = "npr-spark-images"
-QUICK = [f"recommend.k={K}", "train.epochs=3", "train.factors=16", "sample.test=0.2"]
+QUICK = [
+    f"recommend.k={K}",
+    "train.epochs=3",
+    "train.factors=16",
+    "sample.test=0.2",
+    "gates.beat_popular=false",
+]
 
 
 def has_private_network():
@@ -235,4 +241,4 @@ def test_a_second_night_with_the_paper_recipe_and_integer_ids(workspace_in, tmp_
     second = lists_of(workspace)
     assert [r.item_id for r in second[top][:2]] == [r.item_id for r in first[top][1:]]
     assert [r.item_id for r in second[top - 1]] == [r.item_id for r in first[top - 1]]
-    assert [(r.item_id, r.source) for r in second[1]] == [(top - i, "fallback") for i in (11, 9, 8)]
+    assert [r.source for r in second[1]] == ["fold-in"] * 3

@@ -207,3 +207,39 @@ def test_generated_product_ids_survive_reordering_and_repeats(spark):
     rows = [("a", None), ("a", "b"), ("ab", None)]
     assert ids(rows) == ids([*rows[::-1], rows[0]])
     assert len(ids(rows)) == 3
+
+
+def test_filters_compose_and_product_lists_stay_full(workspace_in, tmp_path):
+    catalog = pa.table(
+        {
+            "title": [f"Tent {n}" for n in range(7)],
+            "product_id": range(7),
+            "category": ["Outdoors > Tents"] * 6 + ["Outdoors > Tents > Toys"],
+            "priority": [6, 5, 4, 3, 2, 1, 9],
+            "in_stock": [False, *[True] * 6],
+        }
+    )
+    photos = pa.table({"photo_id": [1, 2, 3], "user_id": list("abc"), "tags": [["tent"]] * 3})
+    files = {
+        "denied": "product_id\n1",
+        "seen": "user_id,product_id\na,2\na,3",
+        "gone": "user_id\nc",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+    workspace = workspace_in(
+        tmp_path,
+        {"photos": photos, "products": catalog},
+        *("products.text_model=null", "recommend.k=2", "filters.deleted_users=gone.csv"),
+        "filters.products={eligible: in_stock, denied: denied.csv, exclusions: seen.csv}",
+        "filters.products.denied_categories=[Outdoors > Tents > Toys]",
+    )
+    ingest(workspace)
+    products(workspace)
+    lists = sorted(workspace.warehouse.read("product_recommendations").rows.collect())
+    assert [(row.user_id, row.product_id) for row in lists] == [
+        ("a", 4),
+        ("a", 5),
+        ("b", 2),
+        ("b", 3),
+    ]

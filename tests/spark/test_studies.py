@@ -25,7 +25,12 @@ from npr_spark.jobs.tune import tune
 from npr_spark.transforms.split import with_parts
 
 LIKES, ITEMS = synthetic_likes(users=150, items=80, likes=1800, visual=8)
-TINY = ["train.epochs=2", "train.factors=8", "recommend.k=5"]
+TINY = [
+    "train.epochs=2",
+    "train.factors=8",
+    "recommend.k=5",
+    "gates={beat_popular: false, tolerance: 1}",
+]
 
 
 def runs(workspace):

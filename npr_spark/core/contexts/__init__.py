@@ -1,6 +1,9 @@
 """Contexts: what an item's place, text and pixels add to the model (§5.3)."""
 
 from collections.abc import Collection
+from dataclasses import fields
+
+import safetensors.numpy
 
 from npr_spark.core.contexts.context import Context
 from npr_spark.core.contexts.nearby import Nearby
@@ -26,6 +29,12 @@ def context_class(name: str, method: str | None = None) -> type[Context]:
     return ALTERNATIVES.get(method, CONTEXTS[name])
 
 
+def stored_context(data: bytes) -> Context:
+    """Each class has fields of its own."""
+    names, kinds = safetensors.numpy.load(data).keys(), (*CONTEXTS.values(), *ALTERNATIVES.values())
+    return next(kind for kind in kinds if {f.name for f in fields(kind)} == names).from_bytes(data)
+
+
 def reads_image_files(columns: Collection[str]) -> bool:
     """Vectors that are given come from some other network, and cannot be mixed with ours."""
     return "image" in columns and "visual" not in columns
@@ -47,4 +56,5 @@ __all__ = [
     "context_class",
     "contexts_of",
     "reads_image_files",
+    "stored_context",
 ]

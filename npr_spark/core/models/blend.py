@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array, row_of_entries
 from npr_spark.core.models.colikes import colike_evidence
+from npr_spark.core.models.new_items import as_their_neighbours
 from npr_spark.core.models.paired_products import weighted_sums
 from npr_spark.core.models.pooled import pooling_weights
 from npr_spark.core.models.recency import weighed_by_recency
@@ -39,6 +40,7 @@ class Blend(Scorer):
 
     kind = "blend"
     bytes_per_score = 8
+    pools_likes = True
 
     vectors: Tensor
     """A row for each item: the taste blocks, a column for each bias block, and the lifts."""
@@ -53,6 +55,8 @@ class Blend(Scorer):
     attribute_count: Tensor = field(default_factory=lambda: torch.tensor(0), kw_only=True)
     half_life: Tensor = field(default_factory=lambda: torch.tensor(torch.inf), kw_only=True)
     """A like counts about half as much once the user has liked this many more."""
+    context_scales: Tensor = field(default_factory=lambda: torch.empty(0), kw_only=True)
+    """What each column of the contexts was multiplied by."""
 
     @classmethod
     def assemble(
@@ -77,8 +81,9 @@ class Blend(Scorer):
         vectors = torch.empty(len(latent), sum(widths) + len(biases) + attribute_count)
         first, *others, last = vectors.split([*widths, len(biases) + attribute_count], dim=1)
         first.copy_(latent)
-        for taste, rows in zip(others, contexts.values(), strict=True):
-            _level(taste.copy_(torch.from_numpy(rows)))
+        scales = [_levelling(torch.from_numpy(rows)) for rows in contexts.values()]
+        for taste, rows, scale in zip(others, contexts.values(), scales, strict=True):
+            F.normalize(taste.copy_(torch.from_numpy(rows)).mul_(scale), out=taste)
         last.copy_(torch.from_numpy(np.column_stack(biases if lifts is None else [*biases, lifts])))
         names = block_names(contexts, bool(attribute_count))
         start = [START.get(name, CONTEXT_START * (name in contexts)) for name in names]
@@ -91,6 +96,7 @@ class Blend(Scorer):
             weights=torch.tensor([start, [0.0] * len(start)]),
             activity_scale=torch.tensor([0.0, 1.0]),
             attribute_count=torch.tensor(attribute_count),
+            context_scales=torch.cat([torch.empty(0), *scales]),
         ).to(latent.device)
 
     def without_latent(self) -> Self:
@@ -129,7 +135,29 @@ class Blend(Scorer):
         return parts
 
     def item_vectors(self, items: Array) -> Tensor:
-        return self.vectors[items, : int(self.taste_widths.sum())]
+        blocks = self.weights[0, : len(self.taste_widths)].clamp(min=1e-6).sqrt()
+        scales = blocks.repeat_interleave(self.taste_widths)
+        return self.vectors[items, : len(scales)] * scales
+
+    def with_items(self, contexts: list[Tensor], like_counts: Tensor) -> Self:
+        """A new item has no co-likes, and otherwise what its neighbours in context have."""
+        count, columns = len(contexts[0]), self._context_columns()
+        scales = self.context_scales.split([rows.shape[1] for rows in contexts])
+        levelled = torch.cat([F.normalize(x * s) for x, s in zip(contexts, scales, strict=True)], 1)
+        rows = as_their_neighbours(levelled, self.vectors[:, columns], self.vectors, like_counts)
+        rows[:, columns] = levelled
+        flags = columns.stop + 2  # after popularity and hubness
+        rows[:, flags : flags + len(contexts)] = torch.stack([x.any(1) for x in contexts], dim=1)
+        return replace(
+            self,
+            vectors=torch.cat([self.vectors, rows]),
+            pooling=F.pad(self.pooling, (0, count), value=1),
+            nearest=F.pad(self.nearest, (0, 0, 0, count)),
+            strengths=F.pad(self.strengths, (0, 0, 0, count)),
+        )
+
+    def _context_columns(self) -> slice:
+        return slice(int(self.taste_widths[0]), int(self.taste_widths.sum()))
 
     def block_scores(self, users: Users, items: Array) -> tuple[Tensor, Tensor]:
         """For a few distinct items a user: each block's unweighted score, and the rest of the
@@ -212,8 +240,7 @@ def log_likes(likes: sparse.csr_array) -> Array:
     return np.log1p(np.diff(likes.indptr))
 
 
-def _level(rows: Tensor) -> None:
-    """To unit rows, with the leading axes turned down: they hold what most items have in common."""
+def _levelling(rows: Tensor) -> Tensor:
+    """Scales that turn the leading axes down: they hold what most items have in common."""
     energy = rows.norm(dim=0)
-    rows.div_(energy.clamp(min=1e-3 * float(energy.max()) + 1e-12).sqrt())
-    F.normalize(rows, out=rows)
+    return energy.clamp(min=1e-3 * float(energy.max()) + 1e-12).rsqrt()

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
+from npr_spark.core.models.new_items import as_their_neighbours
 from npr_spark.core.models.paired_products import paired_products
 from npr_spark.core.models.pairs import PairModel, Pairs, ranking_losses
 from npr_spark.core.ranking.scorer import Scorer, Users, block_products
@@ -89,3 +91,10 @@ class BiasedFactors(Scorer):
 
     def item_vectors(self, items: Array) -> Tensor:
         return self.vectors[items]
+
+    def with_items(self, contexts: list[Tensor], like_counts: Tensor) -> Self:
+        new = torch.cat(contexts, dim=1)
+        q, known = self.vectors.tensor_split([-new.shape[1]], dim=1)
+        learned = as_their_neighbours(new, known, torch.column_stack([self.biases, q]), like_counts)
+        vectors = torch.cat([self.vectors, torch.cat([learned[:, 1:], new], dim=1)])
+        return type(self)(vectors, torch.cat([self.biases, learned[:, 0]]))

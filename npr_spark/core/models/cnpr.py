@@ -1,13 +1,15 @@
 """C-NPR as the paper gives it (§4, §5.2): the network, its objective and its ranking."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
+from npr_spark.core.models.new_items import as_their_neighbours
 from npr_spark.core.models.paired_products import paired_products
 from npr_spark.core.models.pairs import PairModel, Pairs, ranking_losses
 from npr_spark.core.ranking.scorer import Scorer, Users, block_products
@@ -129,3 +131,9 @@ class BranchMean(Scorer):
 
     def item_vectors(self, items: Array) -> Tensor:
         return self.item_tables[:, items].mean(dim=0)
+
+    def with_items(self, contexts: list[Tensor], like_counts: Tensor) -> Self:
+        new = torch.cat(contexts, dim=1)
+        rows = [as_their_neighbours(new, self.features, q, like_counts) for q in self.item_tables]
+        tables = torch.cat([self.item_tables, torch.stack(rows)], dim=1)
+        return replace(self, item_tables=tables, features=torch.cat([self.features, new]))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from npr_spark.core.arrays import Array
 from npr_spark.core.ranking.scorer import Scorer, Users
 
 
@@ -16,3 +17,6 @@ class Factors(Scorer):
 
     def scores(self, users: Users, items: slice, out: Tensor) -> None:
         torch.mm(out.new_tensor(users.vectors), self.vectors[items].T, out=out)
+
+    def item_vectors(self, items: Array) -> Tensor:
+        return self.vectors[items]

@@ -13,6 +13,7 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array, padded_rows, row_of_entries
 from npr_spark.core.models.blend import Blend, log_likes
+from npr_spark.core.models.new_items import as_their_neighbours
 from npr_spark.core.models.paired_products import paired_products
 from npr_spark.core.ranking.index import ItemIndex
 from npr_spark.core.ranking.scorer import Users
@@ -58,6 +59,12 @@ class Reranked(Blend):
         index = ItemIndex.serialised(self.vectors.cpu().numpy(), (sizes * weights).cpu().numpy())
         return replace(self, index=torch.from_numpy(index))
 
+    def with_items(self, contexts: list[Tensor], like_counts: Tensor) -> Self:
+        wider = super().with_items(contexts, like_counts)
+        known, new = wider.vectors[:, self._context_columns()].tensor_split([len(self.vectors)])
+        traits = as_their_neighbours(new, known, self.traits, like_counts)
+        return replace(wider, traits=torch.cat([self.traits, traits]))
+
     def propose(self, users: Users, count: int) -> tuple[Array, Array] | None:
         if not len(self.index):
             return None
@@ -65,7 +72,9 @@ class Reranked(Blend):
         queries = self.queries(users, weights)
         near = self._opened_index.search(queries.cpu().numpy(), PROPOSALS_PER_LISTED * count)
         coliked, strength = padded_rows(self.colike_totals(users.likes, count), count)
-        items = np.sort(np.hstack([near, np.where(strength > 0, coliked, -1)]))
+        later = self.vectors[(first := len(self._opened_index)) :]  # than the index
+        new = (queries @ later.T).topk(min(count, len(later))).indices.cpu().numpy() + first
+        items = np.sort(np.hstack([near, np.where(strength > 0, coliked, -1), new]))
         items[:, 1:][items[:, 1:] == items[:, :-1]] = -1
         starts = self.sent(np.arange(0, items.size + 1, items.shape[1]))
         dense = paired_products(starts, self.sent(items.clip(0).ravel()), queries, self.vectors)

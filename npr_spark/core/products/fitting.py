@@ -37,11 +37,12 @@ def fit_products(
     brand_tree: TopicTree | None = None,
     photos: pa.Table | None = None,
     text_model: TextModel | None = None,
+    spare: int = 0,
 ) -> ProductModel:
     """Fit on products: `product_id`, `title`, [`category`, `brand`, `description`, `priority`].
 
     `photos` show which tags go together. Only the default method reads `text_model`.
-    The model that comes back needs neither.
+    The model that comes back needs neither. Lists stay full with up to `spare` exclusions.
     """
     settings = settings or ProductSettings()
     meanings = Meanings(text_model) if text_model and settings.method == "default" else None
@@ -60,7 +61,7 @@ def fit_products(
     vocabulary = numbered(filter(can_be_brand, set(stocked.values()) - ignored))
     brands = Brands(list(vocabulary), [term in ordinary for term in vocabulary])
     numbers = np.array([vocabulary.get(stocked[name], -1) for name in catalog.brands], np.int64)
-    shelves = Shelves.stock(catalog, numbers, len(vocabulary), settings.k)
+    shelves = Shelves.stock(catalog, numbers, len(vocabulary), settings.k + spare)
 
     method: Consensus | Huim
     if settings.method == "default":

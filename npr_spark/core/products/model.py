@@ -1,6 +1,7 @@
 """A fitted product model: from users' photos to their lists."""
 
 import json
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,6 +26,7 @@ from npr_spark.core.products.subjects import in_turns, several_subjects
 from npr_spark.core.products.words import numbered
 from npr_spark.errors import DataError
 
+FORMAT_VERSION = 1
 #: Users times topics that are scored at once, which bounds the memory.
 _SCORES_AT_ONCE = 1 << 20
 
@@ -54,11 +56,13 @@ class ProductModel:
             }
         )
 
-    def recommend(self, photos: pa.Table) -> pa.Table:
+    def recommend(
+        self, photos: pa.Table, excluded: Mapping[object, Collection[object]] | None = None
+    ) -> pa.Table:
         """The lists for photos with `user_id`, [`tags`, `title`, `comments`, `borrowed_tags`].
 
         All of a user's photos must come in one call, in any order. A user with no usable
-        evidence gets no rows.
+        evidence gets no rows. `excluded` has the product ids not to list, by user.
         """
         encoded = id_column(photos, "user_id").dictionary_encode()
         order = np.argsort(encoded.indices.to_numpy(), kind="stable")
@@ -73,6 +77,7 @@ class ProductModel:
                 user_ids.slice(first, step),
                 topical.of_users(first, step),
                 named.of_users(first, step),
+                excluded or {},
             )
             for first in range(0, len(user_ids), step)
         ]
@@ -82,6 +87,7 @@ class ProductModel:
         for name in ("method", "brands", "shelves"):
             save_part(getattr(self, name), Path(folder, name))
         header = {
+            "format_version": FORMAT_VERSION,
             "settings": self.settings.model_dump(),
             "topics": self.topics,
             "phrases": self.phrases,
@@ -92,6 +98,8 @@ class ProductModel:
     def load(cls, folder: str | Path) -> Self:
         try:
             header = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))
+            if header.get("format_version", 1) > FORMAT_VERSION:
+                raise DataError("a later release wrote this product model. Upgrade npr-spark.")
             settings = ProductSettings(**header["settings"])
             kind: type[Method] = Consensus if settings.method == "default" else Huim
             return cls(
@@ -110,6 +118,10 @@ class ProductModel:
         return numbered(self.method.terms)
 
     @cached_property
+    def _numbers(self) -> dict[object, int]:
+        return {product: n for n, product in enumerate(self.shelves.ids.to_pylist())}
+
+    @cached_property
     def _phrases(self) -> frozenset[str]:
         return frozenset(self.phrases)
 
@@ -119,7 +131,13 @@ class ProductModel:
         names = self.brands.names if self.settings.method == "default" else set()
         return np.array([term in names for term in self.method.terms], bool)
 
-    def _lists(self, user_ids: pa.Array, topical: Mentions, named: Mentions) -> pa.RecordBatch:
+    def _lists(
+        self,
+        user_ids: pa.Array,
+        topical: Mentions,
+        named: Mentions,
+        excluded: Mapping[object, Collection[object]],
+    ) -> pa.RecordBatch:
         votes = self.method.votes(topical)
         interests = sum_rows(votes.vectors, votes.users, len(user_ids))
         all_scores = np.ascontiguousarray(self.method.scores(interests))
@@ -133,7 +151,8 @@ class ProductModel:
                 named.of_users(user), topical.of_users(user), scores, self.shelves
             )
             ranking = in_turns(subjects[user], self.shelves, k) if user in subjects else scores
-            lists.append(self.shelves.fill(ranking, claims, k, per_topic))
+            barred = {self._numbers.get(p, -1) for p in excluded.get(user_ids[user].as_py(), ())}
+            lists.append(self.shelves.fill(ranking, claims, k, per_topic, barred))
 
         users = np.repeat(np.arange(len(lists)), [len(picks) for picks in lists])
         picks = [pick for picks in lists for pick in picks]

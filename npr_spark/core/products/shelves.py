@@ -1,7 +1,7 @@
 """The few products of each topic and brand that can ever be listed, and a user's list (§3.4)."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -82,21 +82,30 @@ class Shelves:
         products = _row(self.by_brand, brand)
         return products[np.argsort(-scores[self.topics[products]], kind="stable")]
 
-    def fill(self, scores: Floats, claims: list[Claim], k: int, per_topic: int) -> list[Pick]:
+    def fill(
+        self,
+        scores: Floats,
+        claims: list[Claim],
+        k: int,
+        per_topic: int,
+        barred: Container[int] = (),
+    ) -> list[Pick]:
         """Up to k picks with distinct titles, best first. A long list begins as a short one."""
-        long = self._picks(scores, claims, k, per_topic)
+        long = self._picks(scores, claims, k, per_topic, barred)
         topics = Counter(self.topics[[pick.product for pick in long]].tolist())
         # With no brands and no second helpings, the order does not depend on the length.
         if k <= _FIRST_SCREEN or not (claims or max(topics.values(), default=0) > per_topic):
             return long
-        picks = self._picks(scores, claims, _FIRST_SCREEN, per_topic)
+        picks = self._picks(scores, claims, _FIRST_SCREEN, per_topic, barred)
         shown = {self.title_keys[pick.product] for pick in picks}
         for pick in long:
             if self.title_keys[pick.product] not in shown:
                 picks.append(pick._replace(score=min(pick.score, picks[-1].score)))
         return picks[:k]
 
-    def _picks(self, scores: Floats, claims: list[Claim], k: int, per_topic: int) -> list[Pick]:
+    def _picks(
+        self, scores: Floats, claims: list[Claim], k: int, per_topic: int, barred: Container[int]
+    ) -> list[Pick]:
         """Brands take places by their share of the photos, and at least one subcategory's.
 
         The best topics then give `per_topic` products each, and more only when no other matches.
@@ -104,7 +113,7 @@ class Shelves:
         picks: dict[int, Pick] = {}
 
         def take(products: Iterable[int], count: int, score: float, brand: str | None) -> None:
-            unseen = (product for product in products if self.title_keys[product] not in picks)
+            unseen = (p for p in products if self.title_keys[p] not in picks and p not in barred)
             for product in islice(unseen, min(count, k - len(picks))):
                 picks[self.title_keys[product]] = Pick(product, score, brand)
 

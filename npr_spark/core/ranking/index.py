@@ -61,6 +61,9 @@ class ItemIndex:
 
         return cls(faiss.deserialize_index(serialised))
 
+    def __len__(self) -> int:
+        return self.faiss_index.ntotal
+
     def search(self, queries: Array, count: int) -> Array:
         """A row of items for each query, filled up with -1."""
         return self.faiss_index.search(queries, count)[1]

@@ -46,6 +46,9 @@ class Scorer(ABC):
     shortlist: ClassVar[int] = 0
     """If it has a second stage, the least number of a user's best items that `rescore` gets."""
 
+    pools_likes: ClassVar[bool] = False
+    """Whether it can score a user whom it was not trained on."""
+
     remainder: ClassVar[str | None] = None
     """The name of whatever makes a score differ from the sum of its `parts`."""
 
@@ -75,6 +78,10 @@ class Scorer(ABC):
 
     def item_vectors(self, items: Array) -> torch.Tensor:
         """Rows whose cosine says how alike it finds two items."""
+        raise NotImplementedError
+
+    def with_items(self, contexts: list[torch.Tensor], like_counts: torch.Tensor) -> Self:
+        """With further items, from a matrix of rows for each context that it was trained with."""
         raise NotImplementedError
 
     @property

@@ -8,7 +8,7 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
-from npr_spark.core.arrays import entries_at, row_of_entries
+from npr_spark.core.arrays import Array, entries_at, row_of_entries
 from npr_spark.core.ranking.lists import Lists
 from npr_spark.core.ranking.scorer import Scorer, Users
 
@@ -25,8 +25,12 @@ def top_k(
     excluded: sparse.csr_array,
     k: int,
     memory_mb: float = DEFAULT_MEMORY_MB,
+    eligible: Array | None = None,
 ) -> Lists:
-    """Each user's min(k, eligible) best items. Equal scores go to the lower item index."""
+    """Each user's min(k, eligible) best items. Equal scores go to the lower item index.
+
+    `eligible` marks the items that anyone may be shown.
+    """
     item_count = excluded.shape[1]
     length = min(max(k, scorer.shortlist), item_count)
     budget = int(memory_mb * 2**20)
@@ -37,10 +41,10 @@ def top_k(
     parts = []
     for rows in _slices(len(users), height):
         batch, banned = users[rows], excluded[rows]
-        lists = _proposed(scorer, batch, banned, length)
+        lists = _proposed(scorer, batch, banned, length, eligible)
         # Without an index that is every user. With one, it is those whose proposals ran out.
         if len(short := np.flatnonzero(lists.lengths(len(batch)) < length)):
-            exact = _exact(scorer, batch[short], banned[short], length, block)
+            exact = _exact(scorer, batch[short], banned[short], length, block, eligible)
             lists = Lists.joined([lists.where(~np.isin(lists.user, short)), exact.of(short)])
         if scorer.shortlist:
             items, scores = lists.padded(len(batch), length)
@@ -53,20 +57,32 @@ def _slices(count: int, size: int) -> Iterator[slice]:
     return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
-def _proposed(scorer: Scorer, users: Users, banned: sparse.csr_array, k: int) -> Lists:
+def _proposed(
+    scorer: Scorer, users: Users, banned: sparse.csr_array, k: int, eligible: Array | None
+) -> Lists:
     if not (proposals := scorer.propose(users, k)):
         return Lists.joined([])
     items, scores = proposals
-    return Lists.from_padded(np.where(entries_at(banned, items), -1, items), scores, k)
+    barred = (entries_at(banned, items) > 0) | (eligible is not None and ~eligible[items])
+    return Lists.from_padded(np.where(barred, -1, items), scores, k)
 
 
-def _exact(scorer: Scorer, users: Users, banned: sparse.csr_array, k: int, block: Tensor) -> Lists:
+def _exact(
+    scorer: Scorer,
+    users: Users,
+    banned: sparse.csr_array,
+    k: int,
+    block: Tensor,
+    eligible: Array | None,
+) -> Lists:
     best = Lists.joined([])
     for items in _slices(banned.shape[1], block.shape[1]):
         here = banned[:, items]
         scores = block.view(-1)[: math.prod(here.shape)].view(here.shape)
         scorer.scores(users, items, scores)
         scores[row_of_entries(here), here.indices] = -torch.inf
+        if eligible is not None:
+            scores.add_(scores.new_tensor(np.where(eligible[items], 0, -np.inf)))
         user, column, _ = _leaders(scores, k)
         found = (part.cpu().numpy() for part in (user, column + items.start, scores[user, column]))
         earlier = best.user, best.item, best.score

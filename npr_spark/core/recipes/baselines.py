@@ -51,11 +51,11 @@ class NCFRecipe(PairRecipe[NCFSettings]):
     def _loss(self) -> Loss:
         return perceptrons.pointwise_loss
 
-    def fit_held_out(self, report: Report) -> None:
+    def fit_held_out(self, report: Report, name: str = "train") -> None:
         for shares, rate in [((1.0, 0.0), 1), ((0.0, 1.0), 1), ((0.5, 0.5), FINE_TUNING_RATE)]:
             self.model.shares, self.optimiser = shares, self._optimiser()
             self.optimiser.learning_rate *= rate
-            super().fit_held_out(report)
+            super().fit_held_out(report, f"{name}-{shares[0]}")
 
 
 class MLPRecipe(PairRecipe[MLPSettings]):

@@ -18,7 +18,9 @@ from npr_spark.core.models.reranked import Reranked, item_traits
 from npr_spark.core.ranking.metrics import per_user
 from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
+from npr_spark.core.recipes import warm_start
 from npr_spark.core.recipes.presets import DefaultSettings
+from npr_spark.core.recipes.warm_start import WarmStart
 from npr_spark.core.training import like_stream
 from npr_spark.core.training.block_weights import Shortlists
 from npr_spark.core.training.data import TrainingData
@@ -35,6 +37,7 @@ BLEND_USERS, SECOND_STAGE_USERS = 2000, 8000
 BLEND_LIST, JUDGED_LIST = 200, 20
 LEAST_STEPS_AN_EPOCH = 16
 BYTES_PER_NEIGHBOUR = 8
+LEARNED_ON_VALIDATION = ("weights", "activity_scale", "half_life")
 
 
 @dataclass(frozen=True)
@@ -83,8 +86,26 @@ class DefaultRecipe:
         self.blend = self._assemble("train")
         self.second_stage: tuple[Tensor, list[Tensor]] | None = None
         self.shares: dict[str, float] = {}
+        self.inherited: list[Tensor] = []
+
+    def start_from(self, start: WarmStart) -> None:
+        """The vectors train on briefly. All that validation decided stays as it was."""
+        self.settings = replace(
+            self.settings,
+            epochs=warm_start.EPOCHS,
+            final_epochs=min(self.settings.final_epochs, warm_start.FINAL_EPOCHS),
+            learning_rate=self.settings.learning_rate * warm_start.RATE,
+        )
+        self.trainee = self._untrained(self.settings.temperature or start.temperature)
+        self.trainee.model.item_table.detach().copy_(start.latent(self.blend))
+        kept = {name: getattr(start.scorer, name).to(self.device) for name in LEARNED_ON_VALIDATION}
+        self.blend, self.inherited = replace(self.blend, **kept), start.layers(self.device)
 
     def fit_held_out(self, report: Report) -> None:
+        if self.inherited:
+            self._fit("train", self.settings.epochs, report)
+            self.second_stage = self._traits("train"), self.inherited
+            return
         known, held_out = like_stream.validation_users(self.data, SECOND_STAGE_USERS)
         # The network is judged by what it adds to the other blocks. Lists that stay the same
         # make that cheap to measure, and keep the measurements comparable.
@@ -120,7 +141,7 @@ class DefaultRecipe:
         self.second_stage = traits, fit_second_stage(self.blend, traits, known, held_out)
 
     def fit_all(self, report: Report) -> None:
-        kept = {n: getattr(self.blend, n) for n in ("weights", "activity_scale", "half_life")}
+        kept = {n: getattr(self.blend, n) for n in LEARNED_ON_VALIDATION}
         del self.blend  # two at once would double the peak memory
         self.blend = replace(self._assemble("final"), **kept)
         self.trainee.optimiser.learning_rate = self.settings.learning_rate / 2
@@ -163,7 +184,16 @@ class DefaultRecipe:
         self, stage: Stage, epochs: int, report: Report, stopping: EarlyStopping | None = None
     ) -> None:
         batches = partial(self.batches, stage)
-        self.trainee.fit(batches, epochs=epochs, report=report, stopping=stopping, team=self.team)
+        name = f"{stage}-{self.trainee.loss.temperature}-{epochs}-{stopping is not None}"
+        self.trainee.fit(
+            batches,
+            epochs=epochs,
+            report=report,
+            stopping=stopping,
+            team=self.team,
+            checkpoints=self.data.checkpoints,
+            name=name,
+        )
 
     def _assemble(self, stage: Stage) -> Blend:
         """Popularity and co-likes come from this stage's likes only."""

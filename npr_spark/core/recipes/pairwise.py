@@ -70,19 +70,32 @@ class PairRecipe(ABC, Generic[Settings]):
 
     @property
     def fit(self) -> Callable[..., None]:
-        return partial(fit, self.model, self.loss, self.optimiser, decay=self.decay, team=self.team)
+        return partial(
+            fit,
+            self.model,
+            self.loss,
+            self.optimiser,
+            decay=self.decay,
+            team=self.team,
+            checkpoints=self.data.checkpoints,
+        )
 
-    def fit_held_out(self, report: Report) -> None:
+    def fit_held_out(self, report: Report, name: str = "train") -> None:
         stopping = None
         if self.schedule and self.data.files["validation"]:
             stopping = EarlyStopping(self._validation_loss, **self.schedule)
         batches = partial(self.batches, "train")
-        self.fit(batches, epochs=self.settings.epochs, report=report, stopping=stopping)
+        self.fit(batches, epochs=self.settings.epochs, report=report, stopping=stopping, name=name)
 
     def fit_all(self, report: Report) -> None:
         if "cut" in self.schedule:  # the cuts left it near zero
             self.optimiser.learning_rate = self.settings.learning_rate * self.final_rate
-        self.fit(partial(self.batches, "final"), epochs=self.settings.final_epochs, report=report)
+        self.fit(
+            partial(self.batches, "final"),
+            epochs=self.settings.final_epochs,
+            report=report,
+            name="final",
+        )
 
     def scorer(self) -> Scorer:
         return self.model.scorer()

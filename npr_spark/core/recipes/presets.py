@@ -17,6 +17,7 @@ class DefaultSettings:
     colike_memory_mb: float = 1024
     index_from_items: int = 100_000
     recency: bool = False
+    warm_start: bool = False
 
 
 @dataclass(frozen=True)

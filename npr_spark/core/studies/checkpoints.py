@@ -12,6 +12,8 @@ from npr_spark.core.arrays import Array, listed_among, to_indicator
 from npr_spark.core.studies.comparison import HeldOut, Scores
 from npr_spark.core.versions.item_side import ItemSide
 
+POPULAR = "most popular"
+
 
 @dataclass(frozen=True)
 class Checkpoint:
@@ -49,7 +51,7 @@ class Scored:
             return None
         held_out = HeldOut(ours.ids(known[users]), ours.ids(truth[users]))
         nobody = pa.nulls(len(ours.rows), pa.int32())
-        strangers = Checkpoint("most popular", ours.items, ours.rows.take(nobody))
+        strangers = Checkpoint(POPULAR, ours.items, ours.rows.take(nobody))
         scores, shown = {}, {}
         for each in filter(None, (ours, previous, strangers)):
             rows = each.rows.take(users).append_column("exclude", held_out.known)

@@ -1,4 +1,4 @@
-"""What training reads."""
+"""What training reads, and where it saves its progress."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,6 +8,7 @@ import numpy as np
 
 from npr_spark.core.arrays import Array
 from npr_spark.core.models.attributes import UserAttributes
+from npr_spark.core.training.checkpoints import Checkpoints
 from npr_spark.core.training.splits import PARTS, POSITIVES, Stage
 from npr_spark.core.training.team import ALONE, Team
 
@@ -27,6 +28,7 @@ class TrainingData:
     read: Callable[[Sequence[Any]], Iterator[Chunk]] = iter
     """By default, the files are chunks in memory."""
     attributes: UserAttributes | None = None
+    checkpoints: Checkpoints | None = None
 
     def attributes_of(self, users: Array) -> Array:
         """A row for each user, with a one for each attribute value that they have."""

@@ -1,16 +1,17 @@
 """The training loop of every recipe."""
 
-import copy
+import logging
 import math
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from npr_spark.core.training.checkpoints import Checkpoints
 from npr_spark.core.training.feed import fed
 from npr_spark.core.training.optimisers import RowOptimiser
 from npr_spark.core.training.team import ALONE, Team
@@ -19,6 +20,8 @@ from npr_spark.errors import DivergedError
 Model = TypeVar("Model", bound=nn.Module)
 Batch = TypeVar("Batch")
 Report = Callable[[dict[str, float]], None]
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,43 @@ class EarlyStopping:
     """No epoch counts against the model until the loss has once been below this."""
 
 
+@dataclass
+class _Progress:
+    """With the model and the optimiser, all that a fit needs to go on."""
+
+    model: nn.Module
+    optimiser: RowOptimiser
+    epoch: int = 0
+    stale: int = 0
+    best_loss: float = math.inf
+    best_state: dict[str, Tensor] = field(default_factory=dict)
+
+    def tensors(self) -> dict[str, Tensor]:
+        optimiser = self.optimiser
+        numbers = [self.stale, self.best_loss, optimiser.steps, optimiser.learning_rate]
+        return {
+            "epoch": torch.tensor(self.epoch),
+            "numbers": torch.tensor(numbers, dtype=torch.float64),
+            **self._live(),
+            **{f"best.{name}": value for name, value in self.best_state.items()},
+        }
+
+    def restore(self, saved: dict[str, Tensor]) -> None:
+        stale, self.best_loss, steps, self.optimiser.learning_rate = saved["numbers"].tolist()
+        self.epoch, self.stale, self.optimiser.steps = int(saved["epoch"]), int(stale), int(steps)
+        for name, value in self._live().items():
+            value.copy_(saved[name])
+        self.best_state = {
+            n.removeprefix("best."): x for n, x in saved.items() if n.startswith("best.")
+        }
+
+    def _live(self) -> dict[str, Tensor]:
+        moments = (value for state in self.optimiser.state for value in state)
+        return {f"model.{name}": value for name, value in self.model.state_dict().items()} | {
+            f"optimiser.{n}": value for n, value in enumerate(moments)
+        }
+
+
 def fit(
     model: Model,
     loss: Callable[[Model, Batch], Tensor],
@@ -47,31 +87,40 @@ def fit(
     stopping: EarlyStopping | None = None,
     decay: float = 1.0,
     team: Team = ALONE,
+    checkpoints: Checkpoints | None = None,
+    name: str = "fit",
 ) -> None:
     """Train in place. With `stopping`, the model is left as it was after its best epoch.
 
-    Each epoch multiplies the learning rate by `decay`.
+    Each epoch multiplies the learning rate by `decay`. A fit resumes from its name's checkpoint.
     """
-    best_loss, best_state, stale = math.inf, None, 0
-    for _ in range(epochs):
+    progress = _Progress(model, optimiser)
+    if checkpoints and (saved := checkpoints.latest(name, team)):
+        progress.restore(saved)
+        model.eval()
+        log.info("%s resumes after epoch %d", name, progress.epoch)
+    while progress.epoch < epochs and not (stopping and progress.stale >= stopping.patience):
         started = time.perf_counter()
         metrics = {"learning_rate": optimiser.learning_rate}
         metrics["loss"] = _epoch(model, loss, optimiser, batches(), team)
         optimiser.learning_rate *= decay
         if stopping:
             metrics["validation_loss"] = current = stopping.validation_loss()
-            if current < best_loss - stopping.least_gain or best_loss >= stopping.starts_below:
-                stale = 0
+            best = progress.best_loss
+            if current < best - stopping.least_gain or best >= stopping.starts_below:
+                progress.stale = 0
             else:
-                stale += 1
+                progress.stale += 1
                 optimiser.learning_rate *= stopping.cut
-            if current < best_loss:
-                best_loss, best_state = current, copy.deepcopy(model.state_dict())
+            if current < best:
+                progress.best_loss = current
+                progress.best_state = {n: x.clone() for n, x in model.state_dict().items()}
+        progress.epoch += 1
+        if checkpoints:
+            checkpoints.offer(name, team, progress.tensors)
         report(metrics | {"seconds": time.perf_counter() - started})
-        if stopping and stale >= stopping.patience:
-            break
-    if best_state:
-        model.load_state_dict(best_state)
+    if progress.best_state:
+        model.load_state_dict(progress.best_state)
 
 
 def _epoch(

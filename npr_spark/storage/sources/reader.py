@@ -18,7 +18,7 @@ from npr_spark.storage.sources.image_folders import image_rows
 from npr_spark.storage.sources.npy_files import with_vectors
 from npr_spark.transforms.filters import wanted_rows
 from npr_spark.transforms.image_files import with_absolute_paths
-from npr_spark.transforms.parsing import Layout, parse
+from npr_spark.transforms.parsing import FAULT, Layout, parse
 from npr_spark.transforms.screening import screened
 from npr_spark.transforms.selection import plain, required_names, selected
 from npr_spark.transforms.yfcc import yfcc_photos
@@ -37,10 +37,15 @@ TEXT_IN_SQL = " A CSV column is text: compare it with 4.0, not 4, or use try_cas
 log = logging.getLogger(__name__)
 
 
-def read_source(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
+def read_source(
+    spark: SparkSession, source: Source, layout: Layout, may_be_empty: bool = False
+) -> DataFrame:
     """For a source that may have no unusable row."""
     with explained(source):
-        found = screened(parsed_source(spark, source, layout), str(source), layout.key, 0)
+        parsed = parsed_source(spark, source, layout)
+        if may_be_empty and parsed.isEmpty():
+            return parsed.drop(FAULT)
+        found = screened(parsed, str(source), layout.key, 0)
         return wanted_rows(found.rows, source)
 
 

@@ -1,0 +1,130 @@
+"""What a night without a fresh fit costs in quality. The likes are in memory."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from scipy import sparse
+
+from benchmarks.data_sets import DataSet, K, brute_force
+from benchmarks.in_memory import training_data
+from benchmarks.measure import Rows, best_device, timed
+from npr_spark.config.schema import Topic
+from npr_spark.core.arrays import Array, indicator, listed_among
+from npr_spark.core.contexts import Topics
+from npr_spark.core.ranking.metrics import per_user
+from npr_spark.core.ranking.scorer import Users
+from npr_spark.core.ranking.top_k import top_k
+from npr_spark.core.recipes.default import DefaultRecipe
+from npr_spark.core.recipes.presets import DefaultSettings
+from npr_spark.core.recipes.warm_start import WarmStart
+from npr_spark.core.training.data import TrainingData
+
+NEW_SHARE, NIGHTS, NIGHTLY_GROWTH, HELD_OUT_SHARE = 0.05, 30, 0.01, 0.2
+
+
+def warm_start(data: Path, _output: Path) -> Rows:
+    gowalla = DataSet.load(data / "gowalla")
+    start = _night(_as_of(gowalla, 1 / (1 + NEW_SHARE)), None)[1]
+    for name, earlier in {"fresh": None, "warm": start}.items():
+        (recipe, _), seconds = timed(partial(_night, _as_of(gowalla, 1), earlier))
+        yield {"fit": name, "seconds": seconds, **_quality(gowalla, recipe)}
+
+
+def nights(data: Path, _output: Path) -> Rows:
+    """Each night has 1% more likes than the last, and starts from it."""
+    for name in ("citeulike", "yelp"):
+        each, start = DataSet.load(data / name), None
+        for night in range(-NIGHTS, 1):
+            warm, start = _night(_as_of(each, (1 + NIGHTLY_GROWTH) ** night), start)
+        ours, fresh = (_quality(each, r)["ndcg"] for r in (warm, _night(_as_of(each, 1), None)[0]))
+        yield {"data set": name, "warm": ours, "fresh": fresh, "change": ours / fresh - 1}
+
+
+def fold_in(data: Path, _output: Path) -> Rows:
+    """A fifth of the users, scored by a model trained with them and by one trained without."""
+    for name in ("citeulike", "yelp"):
+        each = DataSet.load(data / name)
+        new = np.random.default_rng(0).random(len(each.user_ids)) < HELD_OUT_SHARE
+        theirs = replace(each, held_out=_rows(each.held_out, new))
+        trained, folded = (
+            theirs.quality_of_scorer(_night(training_data(likes, {}), None)[0].scorer())["ndcg"]
+            for likes in (each.likes, _rows(each.likes, ~new))
+        )
+        yield {"data set": name, "trained": trained, "folded in": folded, "ratio": folded / trained}
+
+
+def new_items(data: Path, _output: Path) -> Rows:
+    """A fifth of CiteULike's tagged items are left out of training, and ranked among themselves."""
+    each = DataSet.load(data / "citeulike")
+    tags = listed_among(each.items["tags"], pc.list_flatten(each.items["tags"]).unique())
+    new = (np.random.default_rng(0).random(tags.shape[0]) < HELD_OUT_SHARE) & (tags.sum(axis=1) > 0)
+    old, new = np.flatnonzero(~new), np.flatnonzero(new)
+    topics = Topics.fit(each.items.take(old), **Topic().model_dump(exclude={"method"}))
+    vectors, likes, truth = topics.transform(each.items)[0], each.likes[:, old], each.likes[:, new]
+    users = np.flatnonzero((likes.sum(axis=1) > 0) & (truth.sum(axis=1) > 0))
+    scorer = (
+        _night(training_data(likes, {"topic": vectors[old]}), None)[0]
+        .scorer()
+        .to(torch.device("cpu"))
+    )
+    scorer = scorer.with_items(
+        [torch.from_numpy(vectors[new])], torch.from_numpy(likes.sum(axis=0))
+    )
+    known = sparse.hstack([likes[users], sparse.csr_array((len(users), len(new)))], format="csr")
+    ours = top_k(
+        scorer, Users.from_likes(known), known, K, eligible=np.arange(known.shape[1]) >= len(old)
+    )
+    found = {"npr-spark": replace(ours, item=ours.item - len(old))}
+    for name, weights in {
+        "tag cosine": 1,
+        "TF-IDF tag cosine": np.log(len(old) / (tags[old].sum(axis=0) + 1)),
+    }.items():
+        rows = sparse.csr_array(tags * weights)
+        rows = sparse.csr_array(
+            rows / np.maximum(np.sqrt((rows * rows).sum(axis=1)), 1e-9)[:, None]
+        )
+        profiles = likes @ rows[old]
+        scores = partial(lambda p, r, some: (p[some] @ r.T).toarray(), profiles, rows[new])
+        found[name] = brute_force(scores, users, sparse.csr_array(truth.shape))
+    for name, lists in found.items():
+        metrics = per_user(lists, truth[users], K)
+        yield {"ranker": name, **{metric: metrics[metric].mean() for metric in ("recall", "ndcg")}}
+
+
+def _as_of(data: DataSet, share: float) -> TrainingData:
+    """The likes arrive in a random order. Each keeps its part of the split, as in the warehouse."""
+    whole = training_data(data.likes, {})
+
+    def arrived(chunk: dict[str, Array]) -> dict[str, Array]:
+        digest = (chunk["user"] * 2654435761 + chunk["item"].astype(np.int64) * 40503) % 10007
+        return {name: column[digest < share * 10007] for name, column in chunk.items()}
+
+    files = {stage: [(b, arrived(chunk)) for b, chunk in own] for stage, own in whole.files.items()}
+    return replace(whole, files=files)
+
+
+def _night(data: TrainingData, start: WarmStart | None) -> tuple[DefaultRecipe, WarmStart]:
+    recipe, ids = (
+        DefaultRecipe(data, DefaultSettings(), 0, best_device()),
+        pa.array(range(data.items)),
+    )
+    if start:
+        recipe.start_from(start)
+    recipe.fit_held_out(lambda _: None)
+    checkpoint = WarmStart.by_id(recipe.scorer(), ids, ids, recipe.learned()["temperature"])
+    recipe.fit_all(lambda _: None)
+    return recipe, checkpoint
+
+
+def _quality(data: DataSet, recipe: DefaultRecipe) -> dict[str, float]:
+    return data.quality_of_scorer(recipe.scorer())
+
+
+def _rows(likes: sparse.csr_array, kept: Array) -> sparse.csr_array:
+    user, item = likes.nonzero()
+    return indicator(user[kept[user]], item[kept[user]], likes.shape)

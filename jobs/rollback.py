@@ -1,0 +1,5 @@
+"""spark-submit jobs/rollback.py --config FILE [key=value ...]"""
+
+from npr_spark.cli import main
+
+main("rollback")

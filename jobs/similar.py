@@ -1,0 +1,5 @@
+"""spark-submit jobs/similar.py --config FILE [key=value ...]"""
+
+from npr_spark.cli import main
+
+main("similar")

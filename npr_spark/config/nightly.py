@@ -1,0 +1,65 @@
+"""The settings that make a nightly run safe: filters, gates and retention."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from npr_spark.config.section import Location, Section, Share
+from npr_spark.config.sources import Source
+
+
+class CatalogFilters(Section):
+    eligible: str | None = None
+    """A Spark SQL condition on the source's own columns, such as `in_stock`."""
+    denied: Source | None = None
+    """Ids that are never listed, and are taken out of the lists that stay."""
+    denied_categories: list[str] = []
+    """Paths such as `Food > Alcohol`, each with all that lies below it."""
+    exclusions: Source | None = None
+    """`user_id` with an id not to list for them. For images, also with a blocked `owner_id`."""
+
+
+class ImageFilters(CatalogFilters):
+    own_uploads: bool = False
+    """Whether a user may be shown the items whose `owner_id` is theirs."""
+    per_owner: PositiveInt | None = None
+    """The most items of one owner in a list."""
+
+
+class Filters(Section):
+    deleted_users: Source | None = None
+    """`user_id`. They get no lists, and lose those that stay."""
+    images: ImageFilters = ImageFilters()
+    products: CatalogFilters = CatalogFilters()
+
+    def sources(self) -> dict[str, Source]:
+        named = {"deleted_users": self.deleted_users} | {
+            f"{kind}.{name}": getattr(getattr(self, kind), name)
+            for kind in ("images", "products")
+            for name in ("denied", "exclusions")
+        }
+        return {name: source for name, source in named.items() if source}
+
+
+class Gates(Section):
+    max_drop: float = Field(default=0.3, gt=0, le=1)
+    """How far a count of rows or of users served, or a context's coverage, may fall below the last
+    good run's. `1` accepts anything."""
+    beat_popular: bool = True
+    """Whether a champion has to beat the most popular items."""
+    tolerance: Share | Literal[1] = 0.05
+    """How far its NDCG may be below the last champion's. `1` accepts anything."""
+
+
+class Export(Section):
+    path: Location | None = None
+    """Each export is a new folder in this one. By default, `_export` in the warehouse."""
+    format: Literal["parquet", "jsonl"] = "parquet"
+    """Of the files."""
+
+
+class Clean(Section):
+    keep_days: int = Field(default=7, ge=7)
+    """Tables' replaced files and training checkpoints are kept this long."""
+    keep_versions: PositiveInt = 5
+    """The latest versions of each model to keep, besides those in use."""

@@ -1,0 +1,30 @@
+"""A model to the `similar_items` table: each item's nearest items."""
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from npr_spark.jobs.catalog_changes import todays_items
+from npr_spark.jobs.workspace import Workspace
+from npr_spark.transforms.arrow_udfs import map_batches
+
+
+def similar(workspace: Workspace) -> None:
+    """Only eligible items are listed. It compares every pair, so its time is quadratic."""
+    config, settings = workspace.config, workspace.config.recommend
+    version = workspace.registry.resolve(config.mlflow.image_model, settings.model)
+    items = todays_items(workspace, version.run.files(), workspace.warehouse.find("likes"))
+    ids = items.item_ids()
+    schema = {
+        "item_id": ids.type,
+        "rank": pa.int32(),
+        "similar_id": ids.type,
+        "score": pa.float32(),
+    }
+
+    def nearest(batch: pa.Table) -> pa.Table:
+        return items().similar(np.asarray(batch["id"]), settings.k, settings.memory_mb)
+
+    rows = map_batches(workspace.spark.range(len(ids)), nearest, pa.schema(schema))
+    stamped = rows.withColumn("model_version", F.lit(version.number))
+    workspace.warehouse.write("similar_items", stamped, {"model_version": version.number})

@@ -1,0 +1,54 @@
+"""Finding the champion's checkpoint, for `train.warm_start`."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from npr_spark.core.models.reranked import Reranked
+from npr_spark.core.recipes.warm_start import WarmStart
+from npr_spark.core.versions.manifest import HELD_OUT
+from npr_spark.jobs.workspace import Workspace
+from npr_spark.storage.model_files import ModelFiles
+
+# With another split, the checkpoint would have seen today's held-out likes.
+SHARED = (
+    "recipe",
+    "contexts",
+    "factors",
+    "recency",
+    "sample.seed",
+    "sample.validation",
+    "sample.test",
+)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StoredStart:
+    """It can be sent to a worker."""
+
+    files: ModelFiles
+    temperature: float
+
+    def load(self, item_ids: pa.Array, described: bool) -> WarmStart | None:
+        items = self.files.item_side()
+        scorer = items.scorer
+        if not isinstance(scorer, Reranked) or items.item_ids.type != item_ids.type:
+            return None
+        if bool(scorer.attribute_count) != described:
+            return None
+        return WarmStart.by_id(scorer, items.item_ids, item_ids, self.temperature)
+
+
+def champions_start(workspace: Workspace, params: Mapping[str, object]) -> StoredStart | None:
+    if not (champion := workspace.registry.find_champion(workspace.config.mlflow.image_model)):
+        return None
+    record = champion.run.client.get_run(champion.run.id).data
+    if changed := [name for name in SHARED if record.params.get(name) != str(params[name])]:
+        log.info("starting afresh, since %s differs from the champion's", changed[0])
+        return None
+    log.info("starting from version %d", champion.number)
+    return StoredStart(champion.run.files(HELD_OUT), record.metrics["temperature"])
