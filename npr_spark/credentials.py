@@ -3,9 +3,11 @@
 import re
 
 SECRET = r"secret|password|passwd|pwd|token|credential|key|sig"
-IN_A_URL = re.compile(
-    rf"(?<=://)[^\s/]*:[^\s/]*(?=@)|(?<=[?&])[\w.-]*({SECRET})[\w.-]*=[^\s&'\"]+", re.I
-)
+IN_A_URL = [
+    r"(?<=://)[^\s/:@]*:(?!\d+/)\S*(?=@)",  # a password, which may hold slashes
+    r"(?:(?<=http://)|(?<=https://))[^\s/]+(?=@)",  # a token alone
+    rf"(?<=[?&])[\w.-]*({SECRET}|odbc_connect)[\w.-]*=[^\s&'\"]+",
+]
 
 
 def is_secret(name: str) -> bool:
@@ -13,4 +15,4 @@ def is_secret(name: str) -> bool:
 
 
 def redacted(text: str) -> str:
-    return IN_A_URL.sub("***", text)
+    return re.sub("|".join(IN_A_URL), "***", text, flags=re.IGNORECASE)

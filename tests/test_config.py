@@ -44,6 +44,8 @@ def test_mlflow_is_under_the_warehouse_unless_the_environment_says(config_file, 
 def test_credentials_in_urls_are_hidden():
     text = "postgresql://me:p@ss@db/x https://h/a?x=1&sig=abc abfss://box@account/y"
     assert redacted(text) == "postgresql://***@db/x https://h/a?x=1&*** abfss://box@account/y"
+    text = "s3a://id:a/b+c@bucket/x https://token@h/x hdfs://h:8020/me@site"
+    assert redacted(text) == "s3a://***@bucket/x https://***@h/x hdfs://h:8020/me@site"
 
 
 def test_a_second_writer_is_turned_away_before_spark_starts(config_file):

@@ -22,7 +22,7 @@ def clean(workspace: Workspace, dry_run: bool = False) -> list[Finding]:
         target = champion and registry.replaced_by(name, champion)
         in_use = {target and target.number, lists and lists.notes["model_version"]}
         if target and lists and (age := warehouse.age(table, {"model_version": target.number})):
-            ages[table] = max(retention, age)
+            ages[table] = max(retention, age + timedelta(days=1))  # its files are older than it
         for version in registry.without_alias(name, skip_latest=config.clean.keep_versions):
             if version.number not in in_use:
                 rows.append([name, f"version {version.number}"])

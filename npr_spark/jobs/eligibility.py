@@ -11,7 +11,7 @@ from npr_spark.errors import ConfigError, DataError
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.sources.reader import explained, parsed_source, read_source
 from npr_spark.transforms import catalog, layouts
-from npr_spark.transforms.list_filters import as_ids, outside_categories, owned_by, without
+from npr_spark.transforms.list_filters import only, outside_categories, owned_by, without
 from npr_spark.transforms.parsing import FAULT, Layout
 
 
@@ -40,16 +40,6 @@ def eligible_products(workspace: Workspace, products: DataFrame) -> DataFrame:
     )
 
 
-def permitted(
-    workspace: Workspace, rows: DataFrame, filters: CatalogFilters, key: str
-) -> DataFrame:
-    """A catalog's rows, less those that a deny list names."""
-    if filters.denied_categories and "category" not in rows.columns:
-        raise DataError("denied_categories needs a catalog with a category column")
-    rows = outside_categories(rows, filters.denied_categories)
-    return without(rows, listed_ids(workspace, filters.denied, key), key)
-
-
 def _eligible(
     workspace: Workspace,
     rows: DataFrame,
@@ -58,7 +48,10 @@ def _eligible(
     layout: Layout,
 ) -> DataFrame:
     key = next(iter(layout.kinds))
-    rows = permitted(workspace, rows, filters, key)
+    if filters.denied_categories and "category" not in rows.columns:
+        raise DataError("denied_categories needs a catalog with a category column")
+    rows = outside_categories(rows, filters.denied_categories)
+    rows = without(rows, listed_ids(workspace, filters.denied, key), key)
     if not filters.eligible:
         return rows
     if source is None:
@@ -71,8 +64,8 @@ def _eligible(
         )
         passing = parsed.where(F.col(FAULT).isNull()).drop(FAULT)
         passing = catalog.with_product_ids(passing) if key == "product_id" else passing
-        ids = passing.select(as_ids(key, rows.schema[key].dataType)).localCheckpoint()
-    return catalog.among(rows, ids, key)
+        ids = passing.select(key).localCheckpoint()
+    return only(rows, ids, key)
 
 
 def excluded_items(workspace: Workspace, items: DataFrame) -> DataFrame | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from uuid import uuid4
@@ -37,7 +38,7 @@ JOBS = {
     "recommend": Concerns(["recommend", "filters"], ["likes", "items", IMAGE_LISTS]),
     "products": Concerns(
         ["seed", "products", "recommend", "features", "filters", "mlflow"],
-        ["photos", PRODUCT_LISTS],
+        ["photos"],
     ),
     "evaluate": Concerns(["evaluate"], [IMAGE_LISTS, PRODUCT_LISTS]),
     "report": Concerns([], ["items", IMAGE_LISTS, PRODUCT_LISTS]),
@@ -57,15 +58,23 @@ class Freshness:
         return recorded is not None and recorded == self._state().encode()
 
     def note_done(self) -> None:
-        self.workspace.warehouse.save(self.file, self._state())
+        state = self._state()
+        with suppress(
+            OSError, ValueError
+        ):  # in a store that only Spark reaches, nothing is skipped
+            self.workspace.warehouse.save(self.file, state)
 
     def _state(self) -> str:
         workspace, names = self.workspace, self.workspace.config.mlflow
         state: list[object] = [self.outside, *map(workspace.warehouse.notes, JOBS[self.job].tables)]
-        if self.job in ("train", "recommend"):
-            champion = workspace.registry.find_champion(names.image_model)
-            # After a rollback, the same inputs would only train the same model again.
-            state.append(champion and (self.job == "train" or champion.run.id))
+        # After a rollback, the same inputs would only make the same model again.
+        if self.job == "train":
+            state.append(bool(workspace.registry.find_champion(names.image_model)))
+        if self.job == "products":
+            state.append(bool(workspace.warehouse.notes(PRODUCT_LISTS)))
+        if self.job == "recommend":
+            wanted = workspace.config.recommend.model
+            state.append(workspace.registry.resolve(names.image_model, wanted).run.id)
         return key_of(state)
 
     def _outside(self) -> Iterator[object]:

@@ -61,7 +61,7 @@ def products(workspace: Workspace) -> None:
         stored = partial(loaded, run.files(), serving.FOLDER, ProductModel.load)
         lists = product_lists.product_lists(speaking, stored, schema, exclusions).localCheckpoint()
         served = lists.where("rank = 1").count()
-        publish_lists(workspace, PRODUCT_LISTS, lists, version.number, served)
+        publish_lists(workspace, PRODUCT_LISTS, lists, version.number, served, eligible.count())
         registry.crown(config.mlflow.product_model, version)
         unmatched = present.select("user_id").distinct().count() - served
         run.log_metrics({"users_with_lists": served, "users_without_evidence": unmatched})

@@ -29,7 +29,8 @@ def recommend(workspace: Workspace) -> None:
         rows = rows.localCheckpoint()
         users = Audience.of_rows(rows, served := rows.count())
     lists = image_lists(users, items, manifest, settings.k, settings.memory_mb)
-    publish_lists(workspace, settings.table, lists, version.number, served)
+    eligible = manifest.items if items.rules.eligible is None else int(items.rules.eligible.sum())
+    publish_lists(workspace, settings.table, lists, version.number, served, eligible)
 
 
 def _todays_users(

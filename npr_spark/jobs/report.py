@@ -42,7 +42,11 @@ def report(workspace: Workspace) -> str:
     page = report_page(images, products)
     for version in versions:
         version.run.log_text("report.html", page)
-    log.info("wrote %s", location := warehouse.save("_report/report.html", page))
+    try:
+        location = warehouse.save("_report/report.html", page)
+    except ValueError:  # a store that only Spark reaches
+        location = versions[0].run.files("report.html").uri
+    log.info("wrote %s", location)
     return location
 
 

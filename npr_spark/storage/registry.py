@@ -160,7 +160,9 @@ class Registry:
         except MlflowException as error:
             if error.error_code != "RESOURCE_ALREADY_EXISTS":
                 raise
-        version = self.client.create_model_version(name, run.files(MODEL).uri, run.id).version
+        version = self.client.create_model_version(
+            name, run.files(MODEL).uri, run.id, {REPLACED_TAG: "0"}
+        ).version
         return Version(int(version), run)
 
     def crown(self, name: str, version: Version) -> None:
@@ -215,7 +217,8 @@ class Registry:
         found = self.client.search_model_versions(f"name = {name!r}")
         experiment, versions = self._experiment(), []
         for each in sorted(found, key=lambda each: -int(each.version))[skip_latest:]:
-            if each.run_id and int(each.version) not in aliased:
+            staged = each.current_stage in ("Staging", "Production")
+            if each.run_id and int(each.version) not in aliased and not staged:
                 run = Run(self.client.tracking_uri, each.run_id)
                 ours = self.client.get_run(run.id).info.experiment_id == experiment
                 if ours and each.source == run.files(MODEL).uri:
@@ -223,7 +226,8 @@ class Registry:
         return versions
 
     def delete(self, name: str, version: Version) -> None:
-        """With its files. Its run keeps its settings and metrics."""
+        """With its files, unless another version has them. Its run keeps its metrics."""
         root = self.client.get_run(version.run.id).info.artifact_uri
         self.client.delete_model_version(name, str(version.number))
-        get_artifact_repository(root, self.client.tracking_uri).delete_artifacts()
+        if not self.client.search_model_versions(f"run_id = '{version.run.id}'"):
+            get_artifact_repository(root, self.client.tracking_uri).delete_artifacts()

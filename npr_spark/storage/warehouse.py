@@ -10,6 +10,7 @@ from typing import Any
 from uuid import uuid4
 
 from delta import DeltaTable
+from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, DataFrameWriter, Row, SparkSession
 from pyspark.sql import functions as F
 
@@ -79,8 +80,11 @@ class Warehouse:
         """The latest version that was written with these notes, if its files are still there."""
         if not (commit := self._commit_with(name, notes)):
             return None
-        table = self._at(name, commit.version, json.loads(commit.userMetadata))
-        return table if all(map(files.fingerprint, table.files())) else None
+        try:
+            table = self._at(name, commit.version, json.loads(commit.userMetadata))
+            return table if all(map(files.fingerprint, table.files())) else None
+        except AnalysisException:  # the log no longer reaches back to it
+            return None
 
     def age(self, name: str, notes: Mapping[str, Any]) -> timedelta | None:
         commit = self._commit_with(name, notes)

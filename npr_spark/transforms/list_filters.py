@@ -15,11 +15,17 @@ def as_ids(name: str, kind: T.DataType) -> Column:
     return F.when(text.try_cast(kind).cast("string") == text, text.try_cast(kind)).alias(name)
 
 
+def only(rows: DataFrame, others: DataFrame, *columns: str) -> DataFrame:
+    return _joined(rows, others, columns, "semi")
+
+
 def without(rows: DataFrame, others: DataFrame | None, *columns: str) -> DataFrame:
-    if others is None:
-        return rows
+    return rows if others is None else _joined(rows, others, columns, "anti")
+
+
+def _joined(rows: DataFrame, others: DataFrame, columns: Sequence[str], how: str) -> DataFrame:
     typed = others.select(*(as_ids(name, rows.schema[name].dataType) for name in columns))
-    return rows.join(typed, list(columns), "anti").select(*rows.columns)
+    return rows.join(typed, list(columns), how).select(*rows.columns)
 
 
 def outside_categories(rows: DataFrame, denied: Sequence[str]) -> DataFrame:

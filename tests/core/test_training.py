@@ -41,39 +41,30 @@ def test_batches_made_ahead_keep_their_order_and_their_errors():
         list(ahead(1 / n for n in range(20, -1, -1)))
 
 
+def learning_rates(model, stopping):
+    reports = []
+    loss, batches = lambda model, batch: model(batch).sum(), lambda: [torch.ones(1)]
+    optimiser = RowAdam(model, 1.0)
+    fit(model, loss, optimiser, batches, epochs=20, report=reports.append, stopping=stopping)
+    return [report["learning_rate"] for report in reports]
+
+
 def test_the_schedule_cuts_the_rate_stops_early_and_keeps_the_best_epoch():
-    model = nn.Linear(1, 1)
-    losses, biases, reports = iter([3, 4, 2, 2, 5, 5, 0]), [], []
+    model, losses, biases = nn.Linear(1, 1), iter([3, 4, 2, 2, 5, 5, 0]), []
 
     def validation_loss():
         biases.append(model.bias.item())
         return next(losses)
 
-    fit(
-        model,
-        lambda model, batch: model(batch).sum(),
-        RowAdam(model, 1.0),
-        lambda: [torch.ones(1)],
-        epochs=20,
-        report=reports.append,
-        stopping=EarlyStopping(validation_loss, patience=3, cut=0.2),
-    )
-    assert [r["learning_rate"] for r in reports] == pytest.approx([1, 1, 0.2, 0.2, 0.04, 0.008])
+    rates = learning_rates(model, EarlyStopping(validation_loss, patience=3, cut=0.2))
+    assert rates == pytest.approx([1, 1, 0.2, 0.2, 0.04, 0.008])
     assert model.bias.item() == biases[2] != biases[-1]
 
 
 def test_the_schedule_waits_for_a_model_that_is_still_no_better_than_chance():
-    model, losses, reports = nn.Linear(1, 1), iter([7, 8, 9, 8, 5, 6, 0]), []
-    fit(
-        model,
-        lambda model, batch: model(batch).sum(),
-        RowAdam(model, 1.0),
-        lambda: [torch.ones(1)],
-        epochs=20,
-        report=reports.append,
-        stopping=EarlyStopping(lambda: next(losses), patience=1, cut=0.2, starts_below=6),
-    )
-    assert [r["learning_rate"] for r in reports] == [1] * 6
+    losses = iter([7, 8, 9, 8, 5, 6, 0])
+    stopping = EarlyStopping(lambda: next(losses), patience=1, cut=0.2, starts_below=6)
+    assert learning_rates(nn.Linear(1, 1), stopping) == [1] * 6
 
 
 def test_divergence_is_an_error():

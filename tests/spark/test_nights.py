@@ -205,6 +205,15 @@ def test_a_rollback_restores_model_and_lists_less_what_is_denied_since(workspace
         rollback(workspace)
 
 
+def test_a_filter_that_leaves_next_to_nothing_changes_no_list(workspace):
+    before = workspace.warehouse.read("image_recommendations").version
+    broken = changed(workspace, filters={"images": {"eligible": "item_id < 'photo-0010'"}})
+    with pytest.raises(DataError, match="eligible fell from 150"):
+        recommend(broken)
+    withdraw(broken)
+    assert workspace.warehouse.read("image_recommendations").version == before
+
+
 def test_an_export_has_one_row_for_each_user(workspace):
     (folder,) = export(changed(workspace, export={"format": "jsonl"}))
     rows = [
