@@ -25,6 +25,7 @@ from npr_spark.core.recipes.warm_start import WarmStart
 from npr_spark.core.training.data import TrainingData
 
 NEW_SHARE, NIGHTS, NIGHTLY_GROWTH, HELD_OUT_SHARE = 0.05, 30, 0.01, 0.2
+COMPARED_NIGHTS = 7  # from one fit of the block weights to the next
 
 
 def warm_start(data: Path, _output: Path) -> Rows:
@@ -38,11 +39,18 @@ def warm_start(data: Path, _output: Path) -> Rows:
 def nights(data: Path, _output: Path) -> Rows:
     """Each night has 1% more likes than the last, and starts from it."""
     for name in ("citeulike", "yelp"):
-        each, start = DataSet.load(data / name), None
+        each, start, changes = DataSet.load(data / name), None, []
         for night in range(-NIGHTS, 1):
-            warm, start = _night(_as_of(each, (1 + NIGHTLY_GROWTH) ** night), start)
-        ours, fresh = (_quality(each, r)["ndcg"] for r in (warm, _night(_as_of(each, 1), None)[0]))
-        yield {"data set": name, "warm": ours, "fresh": fresh, "change": ours / fresh - 1}
+            warm, start = _night(likes := _as_of(each, (1 + NIGHTLY_GROWTH) ** night), start)
+            if night > -COMPARED_NIGHTS:
+                ours, fresh = (_quality(each, r)["ndcg"] for r in (warm, _night(likes, None)[0]))
+                changes.append(ours / fresh - 1)
+        yield {
+            "data set": name,
+            "last": changes[-1],
+            "mean": np.mean(changes),
+            "worst": min(changes),
+        }
 
 
 def fold_in(data: Path, _output: Path) -> Rows:
@@ -116,7 +124,7 @@ def _night(data: TrainingData, start: WarmStart | None) -> tuple[DefaultRecipe, 
     if start:
         recipe.start_from(start)
     recipe.fit_held_out(lambda _: None)
-    checkpoint = WarmStart.by_id(recipe.scorer(), ids, ids, recipe.learned()["temperature"])
+    checkpoint = WarmStart.by_id(recipe.scorer(), ids, ids, recipe.learned())
     recipe.fit_all(lambda _: None)
     return recipe, checkpoint
 

@@ -31,7 +31,7 @@ class StoredStart:
     """It can be sent to a worker."""
 
     files: ModelFiles
-    temperature: float
+    learned: Mapping[str, float]
 
     def load(self, item_ids: pa.Array, described: bool) -> WarmStart | None:
         items = self.files.item_side()
@@ -40,7 +40,7 @@ class StoredStart:
             return None
         if bool(scorer.attribute_count) != described:
             return None
-        return WarmStart.by_id(scorer, items.item_ids, item_ids, self.temperature)
+        return WarmStart.by_id(scorer, items.item_ids, item_ids, self.learned)
 
 
 def champions_start(workspace: Workspace, params: Mapping[str, object]) -> StoredStart | None:
@@ -51,4 +51,4 @@ def champions_start(workspace: Workspace, params: Mapping[str, object]) -> Store
         log.info("starting afresh, since %s differs from the champion's", changed[0])
         return None
     log.info("starting from version %d", champion.number)
-    return StoredStart(champion.run.files(HELD_OUT), record.metrics["temperature"])
+    return StoredStart(champion.run.files(HELD_OUT), record.metrics)

@@ -102,18 +102,21 @@ def test_the_least_data_still_gives_full_lists(random_likes, items, validated):
     assert np.isfinite(lists.score).all()
 
 
-def test_a_warm_start_matches_rows_by_id_and_keeps_the_quality(demo):
+@pytest.mark.parametrize("growth", [1.05, 1.1])
+def test_a_warm_start_matches_rows_by_id_and_keeps_the_quality(demo, growth):
     earlier, count = fit_default(demo.likes, demo.contexts), demo.likes["train"].shape[1]
     order = np.random.default_rng(0).permutation(count)
     likes = {part: matrix[:, order] for part, matrix in demo.likes.items()}
     contexts = {name: rows[order] for name, rows in demo.contexts.items()}
     recipe = DefaultRecipe(training_data(likes, contexts), QUICK, 0, CPU)
+    learned = earlier.learned() | {"validated_at_likes": likes["train"].nnz / growth}
     then = pa.array(np.r_[-1, 1:count])  # the first item is a new one
-    recipe.start_from(WarmStart.by_id(earlier.scorer(), then, pa.array(order), 0.2))
+    recipe.start_from(WarmStart.by_id(earlier.scorer(), then, pa.array(order), learned))
     start = recipe.trainee.model.item_table.detach()
     torch.testing.assert_close(start[order != 0], earlier.scorer().latent()[order[order != 0]])
     recipe.fit_held_out((epochs := []).append)
     assert len(epochs) == 1
+    assert recipe.blend.weights.equal(earlier.blend.weights) == (growth < 1.07)
     assert ndcg(recipe, likes) == pytest.approx(ndcg(earlier, demo.likes), rel=0.02)
 
 

@@ -87,17 +87,21 @@ class DefaultRecipe:
         self.second_stage: tuple[Tensor, list[Tensor]] | None = None
         self.shares: dict[str, float] = {}
         self.inherited: list[Tensor] = []
+        self.validated_at_likes = int(self.like_counts.sum())
 
     def start_from(self, start: WarmStart) -> None:
-        """The vectors train on briefly. All that validation decided stays as it was."""
+        """The vectors train on briefly. What validation decided stays, until the likes outgrow it."""
         self.settings = replace(
             self.settings,
             epochs=warm_start.EPOCHS,
             final_epochs=min(self.settings.final_epochs, warm_start.FINAL_EPOCHS),
-            learning_rate=self.settings.learning_rate * warm_start.RATE,
+            temperature=(temperature := self.settings.temperature or start.learned["temperature"]),
         )
-        self.trainee = self._untrained(self.settings.temperature or start.temperature)
+        self.trainee = self._untrained(temperature)
         self.trainee.model.item_table.detach().copy_(start.latent(self.blend))
+        if not start.still_fits(self.validated_at_likes):
+            return
+        self.validated_at_likes = int(start.learned["validated_at_likes"])
         kept = {name: getattr(start.scorer, name).to(self.device) for name in LEARNED_ON_VALIDATION}
         self.blend, self.inherited = replace(self.blend, **kept), start.layers(self.device)
 
@@ -162,6 +166,7 @@ class DefaultRecipe:
         weights = zip(self._block_names(), self.blend.weights[0].tolist(), strict=True)
         return {
             "temperature": self.trainee.loss.temperature,
+            "validated_at_likes": self.validated_at_likes,
             **({"half_life": float(self.blend.half_life)} if self.settings.recency else {}),
             **{f"weight_{name}": weight for name, weight in weights},
             **{f"share_{name}": share for name, share in self.shares.items()},
