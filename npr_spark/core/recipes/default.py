@@ -90,7 +90,7 @@ class DefaultRecipe:
         self.validated_at_likes = int(self.like_counts.sum())
 
     def start_from(self, start: WarmStart) -> None:
-        """The vectors train on briefly. What validation decided stays, until the likes outgrow it."""
+        """The vectors train on briefly. What validation decided stays until likes outgrow it."""
         self.settings = replace(
             self.settings,
             epochs=warm_start.EPOCHS,
