@@ -111,7 +111,11 @@ def _time(field: Field) -> Column:
     compact = F.try_to_timestamp(F.rpad(text, 14, "0"), F.lit("yyyyMMddHHmmss"))
     for spelled, replacement in TO_ISO.items():
         iso = F.regexp_replace(iso, spelled, replacement)
+    digits = F.when(F.btrim(text, F.lit("0123456789")) == "", F.length(text))
     return F.coalesce(
+        # The usual epochs come first, since patterns and decimals take many times as long.
+        F.when(digits == 10, F.timestamp_seconds(text.try_cast("long"))),
+        F.when(digits == 13, F.timestamp_millis(text.try_cast("long"))),
         F.when(text.rlike(COMPACT_DATE), compact),
         F.timestamp_micros(micros.try_cast("long")),
         F.when(iso.rlike(r"^\d{4}-"), iso.try_cast("timestamp")),  # `10:30` alone would be today's
