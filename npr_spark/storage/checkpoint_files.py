@@ -3,6 +3,9 @@
 import re
 from datetime import timedelta
 
+import safetensors.torch
+from torch import Tensor
+
 from npr_spark.core.training.checkpoints import Checkpoints
 from npr_spark.storage import files
 
@@ -13,11 +16,15 @@ OURS = r"/\.?[0-9a-f]{32}-[^/]*\.safetensors(\.partial)?$"
 def checkpoints(warehouse: str, key: str, every_seconds: float) -> Checkpoints:
     """`key` names the inputs and the settings."""
     start = f"{warehouse}/{FOLDER}/{key}-"
-    return Checkpoints(
-        lambda name: files.content(start + name),
-        lambda name, content: files.write(start + name, content),
-        every_seconds,
-    )
+
+    def read(name: str) -> dict[str, Tensor] | None:
+        content = files.content(f"{start}{name}.safetensors")
+        return safetensors.torch.load(content) if content else None
+
+    def write(name: str, tensors: dict[str, Tensor]) -> None:
+        files.write(f"{start}{name}.safetensors", safetensors.torch.save(tensors))
+
+    return Checkpoints(read, write, every_seconds)
 
 
 def checkpoint_files(warehouse: str, older_than: timedelta = timedelta()) -> list[str]:

@@ -18,10 +18,10 @@ from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.ranking.top_k import top_k
 from npr_spark.core.recipes.choice import recipe_for
 from npr_spark.core.studies.paper_grid import PRESETS, paper_grid
-from npr_spark.core.training.checkpoints import Checkpoints
 from npr_spark.core.versions import shards
 from npr_spark.core.versions.item_side import ItemSide, Rules
 from npr_spark.core.versions.reasons import reasons
+from npr_spark.storage.checkpoint_files import checkpoints
 
 GRID = paper_grid(replace(PRESETS["quick"], curves={}), ["geo", "topic", "visual"])
 BRIEF = {"factors": 16, "epochs": 6, "final_epochs": 1}
@@ -167,8 +167,8 @@ def test_a_new_item_is_placed_by_its_contexts(name):
 
 
 @pytest.mark.parametrize("name", ["default recipe", "NPR", "BPR", "NCF"])
-def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name):
-    saved, epochs = {}, []
+def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name, tmp_path):
+    epochs = []
 
     def fit(most):
         def report(metrics):
@@ -177,7 +177,7 @@ def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name):
                 raise KeyboardInterrupt
 
         recipe = untrained(name, planted().likes, planted().contexts)
-        recipe.data = replace(recipe.data, checkpoints=Checkpoints(saved.get, saved.__setitem__, 0))
+        recipe.data = replace(recipe.data, checkpoints=checkpoints(str(tmp_path), "key", 0))
         recipe.fit_held_out(report)
         return recipe
 
