@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from npr_spark.core.arrays import Array, from_matrix, to_matrix
-from npr_spark.core.contexts.pca import principal_axes
+from npr_spark.core.pca import principal_axes
 
 # Hobbies, each with its tags. The last two are things that the shop sells.
 TOPICS = [

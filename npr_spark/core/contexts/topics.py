@@ -9,8 +9,8 @@ import pyarrow as pa
 from scipy import sparse, special
 
 from npr_spark.core.arrays import Array
-from npr_spark.core.contexts.pca import principal_axes
 from npr_spark.core.contexts.vocabulary import WordContext, frequent_terms
+from npr_spark.core.pca import principal_axes
 
 
 @dataclass(frozen=True)

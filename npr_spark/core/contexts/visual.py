@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from npr_spark.core.arrays import Array, to_matrix, unit_rows
 from npr_spark.core.contexts.context import Context
-from npr_spark.core.contexts.pca import principal_axes
+from npr_spark.core.pca import principal_axes
 
 
 @dataclass(frozen=True)
