@@ -60,17 +60,19 @@ def from_places(matrix: sparse.csr_array) -> pa.ListArray:
 
 def listed_among(column: Column, values: pa.Array) -> sparse.csr_array:
     """A column of lists as a sparse matrix of ones, with a column for each of these values."""
-    places = np.asarray(pc.index_in(pc.list_flatten(column), values).fill_null(-1))
-    rows = np.asarray(pc.list_parent_indices(column))
-    return indicator(rows[places >= 0], places[places >= 0], (len(column), len(values)))
+    return indicator(*_found_among(column, values), (len(column), len(values)))
 
 
 def places_among(column: Column, values: pa.Array) -> sparse.csr_array:
     """As `listed_among`, for lists without repeats, with each value's place, from 1."""
-    places = np.asarray(pc.index_in(pc.list_flatten(column), values).fill_null(-1))
-    rows = np.asarray(pc.list_parent_indices(column))[places >= 0]
+    rows, places = _found_among(column, values)
     later = np.arange(len(rows)) - rows.searchsorted(rows)
-    return placed(rows, places[places >= 0], later, (len(column), len(values)))
+    return placed(rows, places, later, (len(column), len(values)))
+
+
+def _found_among(column: Column, values: pa.Array) -> tuple[Array, Array]:
+    places = np.asarray(pc.index_in(pc.list_flatten(column), values).fill_null(-1))
+    return np.asarray(pc.list_parent_indices(column))[places >= 0], places[places >= 0]
 
 
 def row_of_entries(matrix: sparse.csr_array) -> Array:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array, indicator
+from npr_spark.core.products.arrays import place_in_group
 from npr_spark.core.ranking.lists import Lists
 from npr_spark.core.ranking.scorer import Users
 
@@ -41,11 +42,11 @@ def _filled(
         barred = excluded + (held >= most) @ owned + _ones(kept.user, kept.item, excluded.shape)
         more = rank(users[short], barred[short], length).of(short)
         lists = Lists.joined([kept, more])
-        lists = lists.where(_places(lists.user * owned.shape[0] + owners[lists.item]) < most)
+        lists = lists.where(place_in_group(lists.user * owned.shape[0] + owners[lists.item]) < most)
         # A second stage scores each round's candidates on a scale of their own.
         floor = np.full(len(users), np.inf, dtype=np.float32)
         np.minimum.at(floor, kept.user, kept.score)
-        earlier = (ranks := _places(lists.user) + 1) <= kept.lengths(len(users))[lists.user]
+        earlier = (ranks := place_in_group(lists.user) + 1) <= kept.lengths(len(users))[lists.user]
         scores = np.where(earlier, lists.score, np.minimum(lists.score, floor[lists.user]))
         kept = Lists(lists.user, ranks, lists.item, scores).where(ranks <= k)
         short = np.flatnonzero(
@@ -57,11 +58,3 @@ def _filled(
 def _ones(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
     """Repeats add up."""
     return sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape)
-
-
-def _places(groups: Array) -> Array:
-    """How many earlier entries are of the same group."""
-    order = np.argsort(groups, kind="stable")
-    places = np.empty(len(groups), dtype=np.int64)
-    places[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
-    return places
