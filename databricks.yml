@@ -73,6 +73,7 @@ resources:
           python_wheel_task: *job_of_this_name
         - task_key: recommend
           depends_on: [{task_key: train}]
+          run_if: ALL_DONE  # after a refused model, the champion serves today's users
           job_cluster_key: cpu
           libraries: *libraries
           python_wheel_task: *job_of_this_name
@@ -82,12 +83,12 @@ resources:
           libraries: *libraries
           python_wheel_task: *job_of_this_name
         - task_key: evaluate
-          depends_on: [{task_key: recommend}]
+          depends_on: [{task_key: train}, {task_key: recommend}]  # a refusal still fails the job
           job_cluster_key: cpu
           libraries: *libraries
           python_wheel_task: *job_of_this_name
         - task_key: report
-          depends_on: [{task_key: evaluate}, {task_key: products}]
+          depends_on: [{task_key: evaluate}, {task_key: products}, {task_key: withdraw}]
           job_cluster_key: cpu
           libraries: *libraries
           python_wheel_task: *job_of_this_name
@@ -96,9 +97,9 @@ resources:
           job_cluster_key: cpu
           libraries: *libraries
           python_wheel_task: *job_of_this_name
-        - task_key: withdraw  # deletions reach the lists that stay
+        - task_key: withdraw  # takedowns land, whatever became of the night
           depends_on: [{task_key: recommend}, {task_key: products}]
-          run_if: AT_LEAST_ONE_FAILED
+          run_if: ALL_DONE
           job_cluster_key: cpu
           libraries: *libraries
           python_wheel_task: *job_of_this_name

@@ -1,5 +1,8 @@
 """Faults that the user can mend. The command line prints them as one line."""
 
+from collections.abc import Sequence
+from typing import Any
+
 
 class NprSparkError(Exception):
     """A fault whose message names its cause."""
@@ -17,6 +20,10 @@ class DataError(NprSparkError):
     """A source, table or model cannot be used as it is."""
 
     exit_code = 3
+
+
+class ForeignTableError(DataError):
+    """The warehouse holds a table or a folder that npr-spark did not write."""
 
 
 class RefusedModelError(NprSparkError):
@@ -37,3 +44,11 @@ class DivergedError(RefusedModelError):
 
 class SetupError(NprSparkError):
     """The machine lacks something that a job needs."""
+
+
+class UnfinishedError(NprSparkError):
+    """A job did only part of its work. `findings` are the tables that say which."""
+
+    def __init__(self, message: str, findings: Sequence[Any] = ()) -> None:
+        super().__init__(message)
+        self.findings = findings

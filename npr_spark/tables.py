@@ -2,6 +2,8 @@
 
 IMAGE_LISTS, PRODUCT_LISTS = "image_recommendations", "product_recommendations"
 SOME_USERS_LISTS = "selected_recommendations"  # a trial table, and so not gated
+SIMILAR_ITEMS, WITHHELD_PRODUCTS = "similar_items", "withheld_products"
+TABLE_NAME = "[a-z][a-z0-9_]*"
 
 WRITTEN_BY = {
     "likes": "ingest",
@@ -21,6 +23,7 @@ WRITTEN_BY = {
     "new_items": "recommend",
     IMAGE_LISTS: "recommend",
     PRODUCT_LISTS: "products",
-    "similar_items": "similar",
+    WITHHELD_PRODUCTS: "products",
+    SIMILAR_ITEMS: "similar",
     "runs": "run",
 }

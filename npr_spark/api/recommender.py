@@ -22,6 +22,7 @@ from npr_spark.jobs.features import features
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
+from npr_spark.jobs.withdraw import withdraw
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.locks import only_writer
 from npr_spark.tables import PRODUCT_LISTS, SOME_USERS_LISTS
@@ -116,6 +117,11 @@ class Recommender:
         with chosen._working("similar") as workspace:
             similar.similar(workspace)
             return workspace.warehouse.read("similar_items").rows
+
+    def withdraw(self) -> None:
+        """Take whatever the filters forbid out of all lists and the registered models."""
+        with self._working("withdraw") as workspace:
+            withdraw(workspace)
 
     def evaluate(self) -> DataFrame:
         """The champion on held-out likes, beside the most popular items: a row for each k."""

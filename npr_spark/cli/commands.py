@@ -22,7 +22,7 @@ JOBS = {
     "report": "Write one HTML page on the lists, their quality and the data.",
     "similar": "Write each item's nearest items.",
     "export": "Write the lists as files, with one row for each user.",
-    "withdraw": "Take deleted users, deleted items and denied ids out of the lists.",
+    "withdraw": "Take whatever the filters forbid out of every list and the registered models.",
     "compare": "Score us, MLlib ALS and your own lists on the same later likes.",
     "tune": "Search the recipe's settings, and write a config with the best.",
     "experiment": "Rerun the NPR paper's experiments on your data.",
@@ -82,7 +82,7 @@ def clean(
     overrides: Overrides = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
-    """Delete old table files, checkpoints and model versions."""
+    """Delete old table files, checkpoints and model versions, and erase deleted users."""
     from npr_spark.cli.runner import run_jobs
 
     run_jobs("clean", config, overrides or [], dry_run)

@@ -55,10 +55,8 @@ def check_jobs(config: Config, jobs: Collection[str]) -> None:
         if not (config.sources.likes or config.sources.photos):
             raise ConfigError("there is nothing to read: set sources.likes, or photos and products")
         check_sources(config, "sources", config.sources.given(INGESTED))
-    if {"recommend", "products", "similar", "withdraw", "rollback"}.intersection(jobs):
+    if {"train", "recommend", "products", "similar", "rollback"}.intersection(jobs):
         check_sources(config, "filters", config.filters.sources())
-    if "train" in jobs and config.filters.images.denied:
-        check_sources(config, "filters.images", {"denied": config.filters.images.denied})
     if "recommend" in jobs and config.recommend.users:
         check_sources(config, "recommend", {"users": config.recommend.users})
     if "evaluate" in jobs:

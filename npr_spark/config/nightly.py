@@ -1,5 +1,6 @@
 """The settings that make a nightly run safe: filters, gates and retention."""
 
+from datetime import timedelta
 from typing import Literal
 
 from pydantic import Field, PositiveInt
@@ -26,11 +27,17 @@ class ImageFilters(CatalogFilters):
     """The most items of one owner in a list."""
 
 
+class ProductFilters(CatalogFilters):
+    allowed_categories: list[str] = []
+    """Paths whose products may be listed although they are underwear, adult or medical goods,
+    weapons, alcohol or tobacco."""
+
+
 class Filters(Section):
     deleted_users: Source | None = None
-    """`user_id`. They get no lists, and lose those that stay."""
+    """`user_id`. They and their uploads are not ingested or listed, and `clean` erases them."""
     images: ImageFilters = ImageFilters()
-    products: CatalogFilters = CatalogFilters()
+    products: ProductFilters = ProductFilters()
 
     def sources(self) -> dict[str, Source]:
         named = {"deleted_users": self.deleted_users} | {
@@ -59,7 +66,11 @@ class Export(Section):
 
 
 class Clean(Section):
-    keep_days: int = Field(default=7, ge=7)
-    """Tables' replaced files and training checkpoints are kept this long."""
+    keep_days: float = Field(default=7, ge=0, le=36_500)
+    """Tables' replaced files, training checkpoints and what studies and failed runs leave are kept
+    this long. A query that still reads a replaced version fails once its files are deleted."""
     keep_versions: PositiveInt = 5
     """The latest versions of each model to keep, besides those in use."""
+
+    def retention(self) -> timedelta:
+        return timedelta(days=self.keep_days)

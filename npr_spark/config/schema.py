@@ -24,7 +24,7 @@ from npr_spark.core.products.settings import EnrichmentSettings, ProductSettings
 from npr_spark.databricks import on_databricks
 from npr_spark.errors import ConfigError
 from npr_spark.limits import LIST_LENGTH
-from npr_spark.tables import IMAGE_LISTS, WRITTEN_BY
+from npr_spark.tables import IMAGE_LISTS, TABLE_NAME, WRITTEN_BY
 
 DATABASE = "mlflow.db"
 
@@ -130,7 +130,7 @@ class Recommend(Section):
     """A version or an alias."""
     users: Source | None = None
     """`user_id`. Only these users get lists, which needs another `table`."""
-    table: str = Field(default=IMAGE_LISTS, pattern=r"^[a-z][a-z0-9_]*$")
+    table: str = Field(default=IMAGE_LISTS, pattern=f"^{TABLE_NAME}$")
     """The table to write, in the warehouse."""
 
     @model_validator(mode="after")
@@ -175,7 +175,8 @@ class Registry(Section):
     """The experiment that holds the runs. On Databricks, a bare name goes under `/Shared`, with its
     artifacts in the volume."""
     image_model: str = "npr-spark-images"
-    """The registered name of the image model. In Unity Catalog, `catalog.schema.name`."""
+    """The registered name of the image model. In Unity Catalog, `catalog.schema.name`. If another
+    warehouse has the default name, ours gets a suffix."""
     product_model: str = "npr-spark-products"
     """The registered name of the product model."""
 

@@ -4,6 +4,8 @@ import logging
 from datetime import UTC, datetime
 
 from npr_spark.errors import DataError
+from npr_spark.filters.rules import IMAGES, PRODUCTS
+from npr_spark.jobs.publishing import allowed_lists
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.files import spark_location
 from npr_spark.tables import PRODUCT_LISTS
@@ -16,10 +18,11 @@ def export(workspace: Workspace) -> list[str]:
     """Returns the new folders. One is whole once it has a `_SUCCESS` file."""
     config, folders = workspace.config, []
     root, now = config.export.path or f"{config.folder()}/_export", datetime.now(UTC)
-    for name in (config.recommend.table, PRODUCT_LISTS):
+    for name, catalog in {config.recommend.table: IMAGES, PRODUCT_LISTS: PRODUCTS}.items():
         if table := workspace.warehouse.find(name):
+            lists = allowed_lists(table, workspace.rules(catalog).require_whole())
             folders.append(folder := f"{root}/{name}-{now:%Y%m%dT%H%M%S%f}")
-            writer = one_row_a_user(table.rows).write.format(config.export.format.removesuffix("l"))
+            writer = one_row_a_user(lists).write.format(config.export.format.removesuffix("l"))
             writer.save(spark_location(folder))
             log.info("wrote %s", folder)
     if not folders:

@@ -1,6 +1,5 @@
 """Telling that `run` may skip a job: all that it reads and writes is as it last left them."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,17 +9,13 @@ from uuid import uuid4
 from pyspark.sql import functions as F
 
 from npr_spark.config.checks import INGESTED
-from npr_spark.config.sources import Pictures, Source
 from npr_spark.core.contexts import reads_image_files
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.keys import key_of
 from npr_spark.storage import files
+from npr_spark.storage.sources.state import source_key, sql_key
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 from npr_spark.transforms.image_files import files_of
-
-CHANGES_BY_ITSELF = (
-    r"(?i)\b(current_\w+|now|curdate|localtimestamp|unix_timestamp|rand\w*|uuid|select)\b"
-)
 
 
 @dataclass(frozen=True)
@@ -38,10 +33,10 @@ JOBS = {
     "recommend": Concerns(["recommend", "filters"], ["likes", "items", IMAGE_LISTS]),
     "products": Concerns(
         ["seed", "products", "recommend", "features", "filters", "mlflow"],
-        ["photos"],
+        ["photos", "products", "taxonomy", "brands"],
     ),
     "evaluate": Concerns(["evaluate"], [IMAGE_LISTS, PRODUCT_LISTS]),
-    "report": Concerns([], ["items", IMAGE_LISTS, PRODUCT_LISTS]),
+    "report": Concerns(["filters"], ["items", IMAGE_LISTS, PRODUCT_LISTS]),
 }
 
 
@@ -64,29 +59,34 @@ class Freshness:
             self.workspace.warehouse.save(self.file, state)
 
     def _state(self) -> str:
-        workspace, names = self.workspace, self.workspace.config.mlflow
-        state: list[object] = [self.outside, *map(workspace.warehouse.notes, JOBS[self.job].tables)]
+        workspace, warehouse = self.workspace, self.workspace.warehouse
+        # The version moves when any writer changes the rows, and the notes when a table is remade.
+        tables = map(warehouse.state, JOBS[self.job].tables)
+        state: list[object] = [self.outside, *(x and (x.notes, x.data_version) for x in tables)]
         # After a rollback, the same inputs would only make the same model again.
         if self.job == "train":
-            state.append(bool(workspace.registry.find_champion(names.image_model)))
+            state.append(bool(workspace.registry.find_champion(workspace.registry.image_model)))
         if self.job == "products":
-            state.append(bool(workspace.warehouse.notes(PRODUCT_LISTS)))
+            state.append(bool(workspace.registry.find_champion(workspace.registry.product_model)))
+            lists = warehouse.state(PRODUCT_LISTS)
+            state.append(lists and (lists.data_version if lists.edited else "as we left it"))
         if self.job == "recommend":
             wanted = workspace.config.recommend.model
-            state.append(workspace.registry.resolve(names.image_model, wanted).run.id)
+            state.append(workspace.registry.resolve(workspace.registry.image_model, wanted).run.id)
         return key_of(state)
 
     def _outside(self) -> Iterator[object]:
         config, sources = self.workspace.config, self.workspace.config.sources
         if self.job == "ingest":
-            yield from map(_source_state, sources.given(INGESTED).values())
+            yield from map(source_key, sources.given(INGESTED).values())
+            yield config.filters.deleted_users and source_key(config.filters.deleted_users)
         if self.job == "sample":
             yield config.train.needs_negatives(), config.train.recency
         if self.job == "evaluate":
-            yield from map(_source_state, sources.given(["judgements"]).values())
-        if self.job in ("recommend", "products"):
-            yield from map(_source_state, config.filters.sources().values())
-            yield _sql_state(config.filters.images.eligible, config.filters.products.eligible)
+            yield from map(source_key, sources.given(["judgements"]).values())
+        if self.job in ("recommend", "products", "report"):
+            yield from map(source_key, config.filters.sources().values())
+            yield sql_key(config.filters.images.eligible, config.filters.products.eligible)
         if self.job == "recommend" and config.recommend.table != IMAGE_LISTS:
             yield uuid4().hex
         if name := {"features": "items", "products": "photos"}.get(self.job):
@@ -94,20 +94,3 @@ class Freshness:
             if reads_image_files(rows.columns):
                 found = files_of(rows, files.fingerprint)
                 yield found.agg(F.bit_xor(F.xxhash64(*found.columns))).collect()
-
-
-def _source_state(source: Source) -> object:
-    """Its files' sizes and times. A catalog table, or a remote glob, always counts as changed."""
-    places = [str(path) for path in source.local_files() or []] or [source.path or ""]
-    more = []
-    if isinstance(source, Pictures):
-        places, more = [*places, *filter(None, [source.vectors])], source.more_tags
-    listings = [(place and files.listing(place)) or uuid4().hex for place in places]
-    sql = _sql_state(source.where, *source.expressions.values())
-    return listings, sql, list(map(_source_state, more))
-
-
-def _sql_state(*expressions: str | None) -> str | None:
-    return (
-        uuid4().hex if re.search(CHANGES_BY_ITSELF, " ".join(filter(None, expressions))) else None
-    )

@@ -48,9 +48,10 @@ def gpu(config: Config) -> str:
 
 
 def registry(config: Config) -> str:
-    uri, names = config.tracking_uri(), config.mlflow
+    uri = config.tracking_uri()
     try:
-        found = map(Registry(config).find_champion, (names.image_model, names.product_model))
+        store = Registry(config)
+        found = map(store.find_champion, (store.image_model, store.product_model))
         return f"{uri}, with {sum(map(bool, found))} of 2 champions"
     except (MlflowException, OSError) as error:
         raise SetupError(

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -14,20 +15,27 @@ from npr_spark.core.products.fitting import fit_products
 from npr_spark.core.products.model import ProductModel
 from npr_spark.core.products.text_model import PretrainedTextModel
 from npr_spark.core.products.trees import TopicTree
-from npr_spark.jobs import eligibility
+from npr_spark.filters.resolving import resolve_rules
+from npr_spark.filters.rules import PRODUCTS, Rules
 from npr_spark.jobs.image_files import with_image_features
-from npr_spark.jobs.publishing import publish_lists
+from npr_spark.jobs.publishing import publish_lists, require_some_allowed
+from npr_spark.jobs.served_models import log_model
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.serving import products as serving
+from npr_spark.storage.mlflow_runs import MODEL_DATA
 from npr_spark.storage.model_files import loaded
-from npr_spark.storage.registry import MODEL_DATA
+from npr_spark.storage.registry import Version
 from npr_spark.storage.warehouse import Table, shared_lineage
-from npr_spark.tables import PRODUCT_LISTS
+from npr_spark.tables import PRODUCT_LISTS, WITHHELD_PRODUCTS
 from npr_spark.transforms import product_lists
 from npr_spark.transforms.arrow_udfs import arrow_schema
-from npr_spark.transforms.list_filters import as_ids, without
+from npr_spark.transforms.list_filters import as_ids
 
 WORD_SAMPLE = 200_000
+WHY_EMPTY = (
+    "no user's photos have words that match the catalog, of their own or from tagged photos that "
+    "look alike"
+)
 
 log = logging.getLogger(__name__)
 
@@ -40,34 +48,78 @@ def products(workspace: Workspace) -> None:
     for name in ("taxonomy", "brands"):
         if table := warehouse.ingested_with(photos, name):
             tables[name] = table
-    eligible = eligibility.eligible_products(workspace, tables["products"].rows)
-    tables["products"] = replace(tables["products"], rows=eligible)
-    present = without(photos.rows, eligibility.deleted_users(workspace), "user_id")
-    speaking, exclusions = _speaking_photos(workspace, present), _exclusions(workspace, tables)
+    registry.require_own(registry.product_model)
+    # The fit decides anew which products are withheld, so the last one's table is not applied.
+    rules = resolve_rules(warehouse, config, workspace.frames, PRODUCTS).require_whole()
+    require_some_allowed(rules)
+    eligible, present = rules.allowed(tables["products"].rows), rules.of_present_users(photos.rows)
+    tables |= {
+        "products": replace(tables["products"], rows=eligible),
+        "photos": replace(photos, rows=present),
+    }
+    speaking, exclusions = _speaking_photos(workspace, present), _exclusions(rules, tables)
     spare = 0 if exclusions is None else exclusions.agg(F.max(F.size("exclude"))).collect()[0][0]
 
     with registry.run("products") as run:
         versions = {f"version.{name}": table.version for name, table in tables.items()}
-        model = _fit(workspace, tables, spare or 0)
+        model, withheld = _fit(workspace, tables, spare or 0)
+        warehouse.write(WITHHELD_PRODUCTS, _with_titles(workspace, withheld, eligible), {})
+        offered, rules = (
+            len(rules.listing.items),
+            rules.withholding(warehouse.read(WITHHELD_PRODUCTS).rows),
+        )
+        if len(withheld):
+            log.info(
+                "%s products are not fit for ads: see %s", f"{len(withheld):,}", WITHHELD_PRODUCTS
+            )
         run.log_params(config.products.model_dump() | model.settings.model_dump() | versions)
-        (user_id_type,) = arrow_schema(photos.rows, "user_id").types
-        schema = model.schema(user_id_type)
-        id_types = str(user_id_type), str(schema.field("product_id").type)
         with run.folder(MODEL_DATA) as folder:
             model.save(folder / serving.FOLDER)
-        run.log_pyfunc(
-            serving.__name__, serving.signature(*id_types, model.settings.k), serving.PACKAGES
-        )
-        version = registry.register(config.mlflow.product_model, run)
+        log_model(run, rules)
+        version = registry.register(registry.product_model, run)
 
+        (user_id_type,) = arrow_schema(photos.rows, "user_id").types
         stored = partial(loaded, run.files(), serving.FOLDER, ProductModel.load)
-        lists = product_lists.product_lists(speaking, stored, schema, exclusions).localCheckpoint()
-        served = lists.where("rank = 1").count()
-        publish_lists(workspace, PRODUCT_LISTS, lists, version.number, served, eligible.count())
-        registry.crown(config.mlflow.product_model, version)
+        lists = product_lists.product_lists(
+            speaking, stored, model.schema(user_id_type), exclusions
+        )
+        served = publish_lists(
+            workspace, PRODUCT_LISTS, lists, version.number, rules, offered, WHY_EMPTY
+        )
+        registry.crown(registry.product_model, version)
         unmatched = present.select("user_id").distinct().count() - served
         run.log_metrics({"users_with_lists": served, "users_without_evidence": unmatched})
     log.info("%s users have lists, and %s had no usable evidence", f"{served:,}", f"{unmatched:,}")
+
+
+def relist(workspace: Workspace, version: Version, rules: Rules) -> None:
+    """Write a stored model's lists for today's photos, with no fitting."""
+    tables = {name: workspace.warehouse.read(name) for name in ("photos", "products")}
+    photos, files = rules.of_present_users(tables["photos"].rows), version.run.files()
+    allowed = rules.listing.items["item_id"].combine_chunks()
+
+    def model() -> ProductModel:
+        return serving.listing_only(loaded(files, serving.FOLDER, ProductModel.load), allowed)
+
+    (user_id_type,) = arrow_schema(photos, "user_id").types
+    lists = product_lists.product_lists(
+        _speaking_photos(workspace, photos),
+        model,
+        model().schema(user_id_type),
+        _exclusions(rules, tables),
+    )
+    offered = len(allowed) + _withheld_count(workspace)
+    publish_lists(workspace, PRODUCT_LISTS, lists, version.number, rules, offered, WHY_EMPTY)
+
+
+def _withheld_count(workspace: Workspace) -> int:
+    withheld = workspace.warehouse.find(WITHHELD_PRODUCTS)
+    return withheld.rows.count() if withheld else 0
+
+
+def _with_titles(workspace: Workspace, withheld: pa.Table, products: DataFrame) -> DataFrame:
+    described = [name for name in ("product_id", "title", "category") if name in products.columns]
+    return products.select(*described).join(workspace.spark.createDataFrame(withheld), "product_id")
 
 
 def _speaking_photos(workspace: Workspace, photos: DataFrame) -> DataFrame:
@@ -82,14 +134,12 @@ def _speaking_photos(workspace: Workspace, photos: DataFrame) -> DataFrame:
     return product_lists.with_borrowed_tags(choose(photos), pool, settings.enrichment)
 
 
-def _exclusions(workspace: Workspace, tables: dict[str, Table]) -> DataFrame | None:
+def _exclusions(rules: Rules, tables: dict[str, Table]) -> DataFrame | None:
     """`user_id` and `exclude`, a list of product ids."""
-    columns = {"user_id": tables["photos"].rows, "product_id": tables["products"].rows}
-    pairs = eligibility.listed_ids(
-        workspace, workspace.config.filters.products.exclusions, *columns
-    )
-    if pairs is None:
+    if (barred := rules.barred_pairs()) is None:
         return None
+    columns = {"user_id": tables["photos"].rows, "product_id": tables["products"].rows}
+    pairs = barred.withColumnRenamed("item_id", "product_id")
     typed = pairs.select(
         *(as_ids(name, rows.schema[name].dataType) for name, rows in columns.items())
     )

@@ -2,15 +2,23 @@
 
 import logging
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from itertools import compress
+
+import pyarrow as pa
 
 from npr_spark.core.images.decoding import thumbnail
 from npr_spark.core.studies.comparison import comparison
 from npr_spark.core.studies.exposure import exposure
-from npr_spark.core.studies.user_views import Id
+from npr_spark.core.studies.user_views import Id, UserView
 from npr_spark.errors import DataError
+from npr_spark.filters.listing import Listing
+from npr_spark.filters.rules import IMAGES, PRODUCTS, Rules
 from npr_spark.jobs import published_lists
 from npr_spark.jobs.held_out_scores import K, first_shard, held_out_scores
 from npr_spark.jobs.published_lists import Row
+from npr_spark.jobs.publishing import allowed_lists
+from npr_spark.jobs.stored_reports import PAGE, WAREHOUSE_PAGE
 from npr_spark.jobs.taste_evidence import taste_evidence
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.limits import IMAGE_BYTES
@@ -28,36 +36,48 @@ log = logging.getLogger(__name__)
 
 def report(workspace: Workspace) -> str:
     """Returns where the page is. It is also logged to the run of each model that it shows."""
-    warehouse, names = workspace.warehouse, workspace.config.mlflow
+    warehouse, registry = workspace.warehouse, workspace.registry
     versions, images, products = [], None, {}
     if table := warehouse.find(IMAGE_LISTS):
-        versions.append(workspace.registry.version(names.image_model, table.notes["model_version"]))
-        images = _images(workspace, table, versions[0])
+        versions.append(registry.version(registry.image_model, table.notes["model_version"]))
+        images = _images(workspace, table, versions[0], workspace.rules(IMAGES).require_whole())
     if table := warehouse.find(PRODUCT_LISTS):
-        number = table.notes["model_version"]
-        versions.append(workspace.registry.version(names.product_model, number))
-        products = published_lists.with_titles(workspace, _first_lists(table))
+        versions.append(registry.version(registry.product_model, table.notes["model_version"]))
+        lists = _first_lists(table, workspace.rules(PRODUCTS).require_whole())
+        products = published_lists.with_titles(workspace, lists)
     if not versions:
         raise DataError("there are no lists to report on. Run recommend or products first.")
     page = report_page(images, products)
     for version in versions:
-        version.run.log_text("report.html", page)
+        version.run.log_text(PAGE, page)
     try:
-        location = warehouse.save("_report/report.html", page)
+        location = warehouse.save(WAREHOUSE_PAGE, page)
     except ValueError:  # a store that only Spark reaches
-        location = versions[0].run.files("report.html").uri
+        location = versions[0].run.files(PAGE).uri
     log.info("wrote %s", location)
     return location
 
 
-def _first_lists(table: Table) -> dict[Id, list[Row]]:
+def _first_lists(table: Table, rules: Rules) -> dict[Id, list[Row]]:
     """A user's rows lie together, and users are in the order of a hash, so this reads little."""
-    rows = table.rows.where(f"rank <= {SHOWN_RANKS}").limit(SHOWN_USERS * SHOWN_RANKS)
+    top = allowed_lists(table, rules).where(f"rank <= {SHOWN_RANKS}")
+    rows = top.limit(SHOWN_USERS * SHOWN_RANKS)
     return dict(list(published_lists.by_user(rows).items())[:SHOWN_USERS])
 
 
-def _images(workspace: Workspace, table: Table, version: Version) -> ImageReport:
-    users = published_lists.image_views(_first_lists(table), version.run.files())
+def _with_allowed_likes(user: UserView, listing: Listing) -> UserView:
+    """A photo that may not be listed is not shown as a like either."""
+    likes = list(compress(user.likes, listing.allows(pa.array(user.likes))))
+    images = [
+        image if image.nearest_like in likes else replace(image, nearest_like=None)
+        for image in user.images
+    ]
+    return replace(user, likes=likes, images=images)
+
+
+def _images(workspace: Workspace, table: Table, version: Version, rules: Rules) -> ImageReport:
+    views = published_lists.image_views(_first_lists(table, rules), version.run.files())
+    users = [_with_allowed_likes(user, rules.listing) for user in views]
     liked = {item for user in users for item in user.likes[:SHOWN_LIKES]}
     listed = {i for user in users for x in user.images for i in (x.item_id, x.nearest_like)}
     items = published_lists.item_views(workspace, {i for i in liked | listed if i is not None})
@@ -65,7 +85,7 @@ def _images(workspace: Workspace, table: Table, version: Version) -> ImageReport
     with ThreadPoolExecutor() as threads:
         thumbnails = dict(zip(paths, threads.map(_thumbnail, paths), strict=True))
 
-    previous = workspace.registry.replaced_by(workspace.config.mlflow.image_model, version)
+    previous = workspace.registry.replaced_by(workspace.registry.image_model, version)
     ours, scored = first_shard(version), held_out_scores(version, previous)
     like_counts = ours.items.popularity.like_counts.numpy()
     return ImageReport(

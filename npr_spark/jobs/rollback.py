@@ -3,29 +3,58 @@
 import logging
 
 from npr_spark.errors import DataError
+from npr_spark.filters.rules import IMAGES, PRODUCTS, Catalog, Rules
+from npr_spark.jobs import runs
+from npr_spark.jobs.products import relist
 from npr_spark.jobs.recommend import recommend
-from npr_spark.jobs.withdraw import still_allowed
+from npr_spark.jobs.served_models import update_rules
+from npr_spark.jobs.withdraw import still_current
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
+from npr_spark.storage.registry import Version
 
 log = logging.getLogger(__name__)
 
 
 def rollback(workspace: Workspace, products: bool = False) -> int:
-    """Returns the version that is the champion again. The alias moves last, so a rerun is safe."""
-    config, registry, warehouse = workspace.config, workspace.registry, workspace.warehouse
-    name = config.mlflow.product_model if products else config.mlflow.image_model
-    table = PRODUCT_LISTS if products else IMAGE_LISTS
-    if not (target := registry.replaced_by(name, registry.champion(name))):
+    """Make the last champion the champion again, under today's rules. Returns its version."""
+    catalog = PRODUCTS if products else IMAGES
+    try:
+        left, restored = _go_back(workspace, catalog)
+    except Exception:
+        runs.record(workspace, "rollback", {}, f"failed: the model of {catalog.section}")
+        raise
+    figures = {f"{catalog.section}: from version": left, f"{catalog.section}: to version": restored}
+    runs.record(workspace, "rollback", figures)
+    log.info("version %d of %s is the champion again", restored, workspace.model_name(catalog))
+    return restored
+
+
+def _go_back(workspace: Workspace, catalog: Catalog) -> tuple[int, int]:
+    """Return the versions before and after. The alias moves last, so a rerun is safe."""
+    registry, name = workspace.registry, workspace.model_name(catalog)
+    registry.require_own(name)
+    if not (target := registry.replaced_by(name, champion := registry.champion(name))):
         raise DataError(f"{name} has no earlier champion to go back to")
-    notes = {"model_version": target.number}
+    rules = workspace.rules(catalog).require_whole()
+    update_rules(workspace, target, rules, may_allow_more=False)
+    _restore_lists(workspace, target, rules)
+    registry.reinstate(name, served := registry.republish(name, target))
+    return champion.number, served.number
+
+
+def _restore_lists(workspace: Workspace, version: Version, rules: Rules) -> None:
+    warehouse, table, notes = (
+        workspace.warehouse,
+        rules.catalog.lists,
+        {"model_version": version.number},
+    )
     if earlier := warehouse.latest_with(table, notes):
-        warehouse.write(table, still_allowed(workspace, table, earlier.rows), notes)
-    elif products:
-        raise DataError(f"the lists of version {target.number} of {name} are no longer kept")
+        lists = rules.apply(still_current(workspace, table, earlier.rows))
+        warehouse.write(table, lists, notes | rules.notes())
+        return
+    log.info("version %d has no lists that are still kept, so it scores anew", version.number)
+    if rules.catalog == PRODUCTS:
+        relist(workspace, version, rules)
     else:
-        log.info("version %d has no lists that are still kept, so it scores anew", target.number)
-        recommend(workspace.configured(recommend=config.recommend.in_production(target.number)))
-    registry.reinstate(name, target)
-    log.info("version %d of %s is the champion again", target.number, name)
-    return target.number
+        settings = workspace.config.recommend.in_production(version.number)
+        recommend(workspace.configured(recommend=settings))

@@ -14,6 +14,7 @@ Figures = Mapping[str, float]
 
 
 def record(workspace: Workspace, job: str, figures: Figures, refusal: str | None = None) -> None:
+    """Add a row. Rows are kept for good, so a `refusal` must hold no user's id."""
     if workspace.in_production:
         pairs = (F.lit(part) for name, value in figures.items() for part in (name, float(value)))
         row = workspace.spark.range(1, numPartitions=1).select(

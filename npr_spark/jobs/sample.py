@@ -27,6 +27,7 @@ def sample(workspace: Workspace) -> None:
         "likes_version": likes.version,
         "likes_stamp": likes.stamp,
         "buckets": buckets,
+        "without": likes.notes.get("without"),
     }
     parts = {"validation": settings.validation, "test": settings.test}
     parted = with_parts(likes.rows, seed=seed, latest=bool(config.train.recency), **parts)

@@ -4,16 +4,18 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import functions as F
 
+from npr_spark.filters.rules import IMAGES
 from npr_spark.jobs.catalog_changes import todays_items
 from npr_spark.jobs.workspace import Workspace
+from npr_spark.tables import SIMILAR_ITEMS
 from npr_spark.transforms.arrow_udfs import map_batches
 
 
 def similar(workspace: Workspace) -> None:
     """Only eligible items are listed. It compares every pair, so its time is quadratic."""
-    config, settings = workspace.config, workspace.config.recommend
-    version = workspace.registry.resolve(config.mlflow.image_model, settings.model)
-    items = todays_items(workspace, version.run.files(), workspace.warehouse.find("likes"))
+    settings, rules = workspace.config.recommend, workspace.rules(IMAGES).require_whole()
+    version = workspace.registry.resolve(workspace.registry.image_model, settings.model)
+    items = todays_items(workspace, version.run.files(), rules)
     ids = items.item_ids()
     schema = {
         "item_id": ids.type,
@@ -27,4 +29,5 @@ def similar(workspace: Workspace) -> None:
 
     rows = map_batches(workspace.spark.range(len(ids)), nearest, pa.schema(schema))
     stamped = rows.withColumn("model_version", F.lit(version.number))
-    workspace.warehouse.write("similar_items", stamped, {"model_version": version.number})
+    notes = {"model_version": version.number, **rules.notes()}
+    workspace.warehouse.write(SIMILAR_ITEMS, stamped, notes)

@@ -17,16 +17,16 @@ from npr_spark.core.training.team import ALONE, Team
 from npr_spark.core.training.trainer import Report
 from npr_spark.core.versions.export import export
 from npr_spark.core.versions.manifest import HELD_OUT, Manifest
-from npr_spark.jobs.eligibility import listing_to_store
+from npr_spark.filters.rules import IMAGES
 from npr_spark.jobs.promotion import promote
+from npr_spark.jobs.served_models import log_model
 from npr_spark.jobs.training_inputs import TrainingInputs
 from npr_spark.jobs.warm_starts import StoredStart, champions_start
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.keys import key_of
-from npr_spark.serving import images
 from npr_spark.storage import files
 from npr_spark.storage.checkpoint_files import checkpoint_files, checkpoints
-from npr_spark.storage.registry import MODEL_DATA, Run
+from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
 from npr_spark.storage.workers import run_on_workers
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 
 def train(workspace: Workspace) -> int:
     """Fit a model and register it. Returns the new champion's version, if it passes the gates."""
+    workspace.registry.require_own(workspace.registry.image_model)
     return promote(workspace, fit_model(workspace, "train")).number
 
 
@@ -42,7 +43,7 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
     config, settings = workspace.config, workspace.config.train
     inputs = TrainingInputs.pin(workspace.warehouse, settings)
     folder = workspace.warehouse.folder
-    listing = listing_to_store(workspace) if workspace.in_production else None
+    rules = workspace.rules(IMAGES).require_whole() if workspace.in_production else None
     with workspace.registry.run(f"{purpose}-{settings.recipe}") as run:
         run.log_params(params := _params(config, inputs))
         warm = settings.warm_start and workspace.in_production
@@ -54,10 +55,8 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
             work(ALONE, chosen_device(settings.device))
         else:
             run_on_workers(workspace.spark, work, settings.workers, settings.device)
-        if listing:
-            with run.folder(MODEL_DATA) as data:
-                listing.save(data)
-        run.log_pyfunc(images.__name__, images.signature(run.files().manifest()), images.PACKAGES)
+        if rules:
+            log_model(run, rules)
     for file in checkpoint_files(folder):
         if key in file:
             files.delete(file)

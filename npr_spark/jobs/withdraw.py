@@ -1,82 +1,154 @@
-"""Taking deleted users, deleted items and denied ids out of lists, without scoring."""
+"""Takedowns: applying today's rules to all that has been published, with no scoring."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
-from npr_spark.jobs import eligibility
+from npr_spark.errors import NprSparkError
+from npr_spark.filters.rules import IMAGES, PRODUCTS, Catalog, Rules
+from npr_spark.jobs import leftovers, runs, stored_reports
+from npr_spark.jobs.publishing import obeys
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SOME_USERS_LISTS
-from npr_spark.transforms.list_filters import closed_up, only, outside_categories, without
+from npr_spark.storage.warehouse import Table
+from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS, WRITTEN_BY
+from npr_spark.transforms.list_filters import matching, without
+
+WORKING_TABLES = WRITTEN_BY.keys() - {IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS}
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Cut:
-    """The rows to keep, or with `keeps` false those to drop, by their columns."""
+@dataclass
+class Takedown:
+    """What a takedown did, and where it failed. Each step is tried, whatever the others do."""
 
-    reason: str
-    rows: DataFrame
-    keeps: bool
+    figures: dict[str, float] = field(default_factory=dict)
+    faults: dict[str, Exception] = field(default_factory=dict)
+    """By step."""
+    report_withdrawn: bool = False
 
-    def of(self, lists: DataFrame) -> DataFrame:
-        return (only if self.keeps else without)(lists, self.rows, *self.rows.columns)
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as fault:
+            self.faults[name] = fault
 
 
 def withdraw(workspace: Workspace) -> None:
-    """Lists may be left short, until the next `recommend` or `products`."""
-    trials = SOME_USERS_LISTS, workspace.config.recommend.table
-    for name in dict.fromkeys([IMAGE_LISTS, *trials, PRODUCT_LISTS]):
-        if table := workspace.warehouse.find(name):
-            kept = still_allowed(workspace, name, table.rows)
-            if gone := table.rows.count() - kept.count():
-                workspace.warehouse.write(
-                    name, kept, {"model_version": table.notes["model_version"]}
-                )
-            log.info("took %s rows out of %s", f"{gone:,}", name)
+    """Apply the rules everywhere, and raise if any could not be. Lists may be left short."""
+    takedown = take_down(workspace, lists_are_new=False)
+    if takedown.report_withdrawn and not takedown.faults:
+        from npr_spark.jobs.report import report  # its libraries take seconds to import
+
+        with takedown.step("report"):
+            report(workspace)
+    record_takedown(workspace, "withdraw", takedown.figures, takedown.faults)
 
 
-def still_allowed(workspace: Workspace, name: str, lists: DataFrame) -> DataFrame:
-    """Deny lists always apply. Any other cut that would gut the lists is taken for bad data."""
-    filters, for_products = workspace.config.filters, name == PRODUCT_LISTS
-    key, own = ("product_id", filters.products) if for_products else ("item_id", filters.images)
-    catalog = workspace.warehouse.read("products" if for_products else "items").rows
-    lists = without(lists, eligibility.deleted_users(workspace), "user_id")
-    lists = without(lists, eligibility.listed_ids(workspace, own.denied, key), key)
-    if own.denied_categories and "category" in catalog.columns:
-        denied = without(catalog, outside_categories(catalog, own.denied_categories), key)
-        lists = without(lists, denied, key)
-    least = (1 - workspace.config.gates.max_drop) * lists.count()
-    allowed = lists
-    for cut in (_product_cuts if for_products else _image_cuts)(workspace, catalog):
-        if cut.of(lists).count() >= least:
-            allowed = cut.of(allowed)
-        else:
-            log.warning("%s stay in %s: they are over gates.max_drop of it", cut.reason, name)
-    return closed_up(allowed)
+def take_down(workspace: Workspace, *, lists_are_new: bool) -> Takedown:
+    """Cut every table of lists, then update the registered models and the stored reports.
+
+    With `lists_are_new`, the night's jobs have run. The models then get exactly today's rules.
+    Otherwise nothing that they refuse is allowed again.
+    """
+    takedown, warehouse, rules = Takedown(), workspace.warehouse, dict[Catalog, Rules]()
+    for catalog in (IMAGES, PRODUCTS):
+        with takedown.step(f"filters.{catalog.section}"):
+            if warehouse.state(catalog.table) or warehouse.state(catalog.lists):
+                rules[catalog] = workspace.rules(catalog)
+                rules[catalog].require_whole()
+    if not rules:
+        return takedown
+
+    names = [IMAGE_LISTS, PRODUCT_LISTS]
+    with takedown.step("listing the tables"):
+        names += warehouse.names(besides=[*WORKING_TABLES, *names])
+    for name in names:
+        with takedown.step(name):
+            catalog = PRODUCTS if name == PRODUCT_LISTS else IMAGES
+            if catalog in rules and (table := warehouse.find(name)) and _holds_lists(table):
+                gone = _cut(workspace, table, rules[catalog], lists_are_new)
+                takedown.figures[f"rows taken out of {name}"] = gone
+    if lists_are_new:
+        with takedown.step("the working tables"):
+            leftovers.remove(workspace, next(iter(rules.values())).deleted_users)
+
+    with takedown.step("the report"):
+        takedown.report_withdrawn = stored_reports.withdraw_from_warehouse(
+            workspace, stored_reports.forbidden_by(rules)
+        )
+    for catalog in rules:
+        with takedown.step(f"the model of {catalog.section}"):
+            _update_models(workspace, rules, catalog, lists_are_new, takedown)
+    return takedown
 
 
-def _image_cuts(workspace: Workspace, items: DataFrame) -> Iterator[Cut]:
-    likes = workspace.warehouse.read("likes")
+def record_takedown(
+    workspace: Workspace, job: str, figures: runs.Figures, faults: Mapping[str, Exception]
+) -> None:
+    """Add a row to `runs`, and raise the first fault after logging the others."""
+    try:
+        runs.record(workspace, job, figures, f"failed: {', '.join(faults)}" if faults else None)
+    finally:
+        for step, fault in list(faults.items())[1:]:
+            cause = fault if isinstance(fault, NprSparkError) else repr(fault)[:300]
+            log.error("%s failed too: %s", step, cause)
+        if faults:
+            raise next(iter(faults.values()))
+
+
+def still_current(workspace: Workspace, name: str, lists: DataFrame) -> DataFrame:
+    """Return the lists less users whom the last ingest lacks, and items that they like by now."""
+    warehouse, by_user = workspace.warehouse, {"user_id": "user_id"}
+    if name == PRODUCT_LISTS:
+        photos = warehouse.find("photos")
+        return matching(lists, photos.rows, by_user) if photos else lists
+    if not (likes := warehouse.find("likes")):
+        return lists
     users = likes.rows.select("user_id")
-    if named := workspace.warehouse.ingested_with(likes, "users"):
-        users = users.union(named.rows.select("user_id"))
-    yield Cut("users who are gone", users, keeps=True)
-    eligible = eligibility.eligible_items(workspace, items).select("item_id")
-    yield Cut("items that are gone or not eligible", eligible, keeps=True)
-    yield Cut("items liked since", likes.rows.select("user_id", "item_id"), keeps=False)
-    if (pairs := eligibility.excluded_items(workspace, items)) is not None:
-        yield Cut("users' exclusions", pairs, keeps=False)
+    if "users" in likes.notes["tables"]:
+        users = users.union(warehouse.read("users").rows.select("user_id"))
+    if name != IMAGE_LISTS:  # `recommend.users` may name users whom no source has
+        users = users.union(lists.where("source = 'fallback'").select("user_id"))
+    return without(matching(lists, users, by_user), likes.rows, by_user | {"item_id": "item_id"})
 
 
-def _product_cuts(workspace: Workspace, products: DataFrame) -> Iterator[Cut]:
-    users = workspace.warehouse.read("photos").rows.select("user_id")
-    yield Cut("users who are gone", users, keeps=True)
-    eligible = eligibility.eligible_products(workspace, products).select("product_id")
-    yield Cut("products that are gone or not eligible", eligible, keeps=True)
-    source = workspace.config.filters.products.exclusions
-    if (pairs := eligibility.listed_ids(workspace, source, "user_id", "product_id")) is not None:
-        yield Cut("users' exclusions", pairs, keeps=False)
+def _holds_lists(table: Table) -> bool:
+    return "rank" in table.rows.columns and "model_version" in table.notes
+
+
+def _cut(workspace: Workspace, table: Table, rules: Rules, lists_are_new: bool) -> int:
+    """Rewrite a table less what the rules forbid. Returns how many rows went."""
+    lists = table.rows
+    if lists_are_new and obeys(table, rules):
+        return 0
+    in_use = IMAGE_LISTS, PRODUCT_LISTS, SOME_USERS_LISTS, workspace.config.recommend.table
+    if table.name in in_use and not lists_are_new:
+        lists = still_current(workspace, table.name, lists)
+    kept = rules.apply(lists).localCheckpoint()
+    if gone := table.rows.count() - kept.count():
+        notes = {"model_version": table.notes["model_version"], **rules.notes()}
+        workspace.warehouse.write(table.name, kept, notes)
+    log.info("took %s rows out of %s", f"{gone:,}", table.name)
+    return gone
+
+
+def _update_models(
+    workspace: Workspace,
+    rules: Mapping[Catalog, Rules],
+    catalog: Catalog,
+    lists_are_new: bool,
+    takedown: Takedown,
+) -> None:
+    # Imported here, so that the lists are cut even if MLflow is broken.
+    from npr_spark.jobs.served_models import kept_versions, update_rules
+
+    may_allow_more = lists_are_new and not rules[catalog].faults
+    for version in kept_versions(workspace, catalog)[0]:
+        with takedown.step(f"version {version.number} of {workspace.model_name(catalog)}"):
+            update_rules(workspace, version, rules[catalog], may_allow_more=may_allow_more)
+            stored_reports.withdraw_from_run(version.run, stored_reports.forbidden_by(rules))

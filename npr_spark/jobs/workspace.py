@@ -9,7 +9,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.config import Config
 from npr_spark.config.sources import FOR_IMAGES
+from npr_spark.filters.inputs import FilterInputs
+from npr_spark.filters.resolving import resolve_rules
+from npr_spark.filters.rules import IMAGES, Catalog, Rules
 from npr_spark.storage.warehouse import Warehouse
+from npr_spark.tables import PRODUCT_LISTS, WITHHELD_PRODUCTS
 
 if TYPE_CHECKING:
     from npr_spark.storage.registry import Registry
@@ -38,7 +42,25 @@ class Workspace:
         # MLflow takes seconds to import, and the first three jobs do not need it.
         from npr_spark.storage.registry import Registry
 
-        return Registry(self.config)
+        return Registry(self.config, self._recorded_versions)
+
+    def model_name(self, catalog: Catalog) -> str:
+        """Return the registered name of the model that ranks a catalog."""
+        return self.registry.image_model if catalog == IMAGES else self.registry.product_model
+
+    def rules(self, catalog: Catalog) -> Rules:
+        """Return what may be listed of a catalog, from the filters as they are now."""
+        rules = resolve_rules(self.warehouse, self.config, self.frames, catalog)
+        withheld = None if catalog == IMAGES else self.warehouse.find(WITHHELD_PRODUCTS)
+        return rules.withholding(withheld.rows) if withheld else rules
+
+    def deleted_users(self) -> DataFrame | None:
+        """Return `user_id`, as text, or raise if `filters.deleted_users` cannot be read whole."""
+        inputs = FilterInputs(self.spark, self.config, self.frames)
+        users = inputs.deleted_users()
+        if inputs.faults:
+            raise inputs.faults[0]
+        return users
 
     def configured(self, **sections: Any) -> "Workspace":
         """With whole sections of the config replaced."""
@@ -52,3 +74,12 @@ class Workspace:
         other.warehouse = self.warehouse.aside(name)
         other.registry, other.in_production = self.registry, False
         return other
+
+    def _recorded_versions(self, setting: str) -> set[int]:
+        """Return the versions of a model that the tables say this warehouse made."""
+        if setting == "product_model":
+            commits = self.warehouse.commits(PRODUCT_LISTS)
+            return {commit.notes["model_version"] for commit in commits if commit.notes}
+        runs = self.warehouse.find("runs")
+        trainings = runs.rows.where("job = 'train'").collect() if runs else []
+        return {int(row.figures["version"]) for row in trainings if "version" in row.figures}

@@ -1,6 +1,8 @@
 """What the registered models share: they answer with one row of lists for each row asked."""
 
+import re
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -12,10 +14,14 @@ from mlflow.types.schema import AnyType
 from npr_spark.core.arrays import Array
 from npr_spark.errors import DataError
 from npr_spark.limits import LIST_LENGTH
+from npr_spark.serving import spark_batches
 
 ID_TYPES = {"int64": DataType.long, "string": DataType.string}
 # Given only its first columns, `spark_udf` fills the rest with NaN, which is no Array to MLflow.
 LIST = AnyType()
+# MLflow refuses a column of integers that has gaps, so we check those ourselves.
+USER_ID_TYPES = {"int64": AnyType(), "string": DataType.string}
+EXACT_IN_A_FLOAT = 2**53
 
 
 def optional_inputs(kinds: Mapping[str, Any]) -> Schema:
@@ -32,14 +38,38 @@ def list_length(params: Mapping[str, Any] | None, default: int) -> int:
     return k
 
 
-def user_ids(rows: pd.DataFrame) -> list[Any]:
-    """None where a row has none."""
-    ids = rows.get("user_id", pd.Series([None] * len(rows)))
-    if ids.dtype.kind == "f":  # as pandas keeps integers that have gaps
-        if (ids.abs() >= 2**53).any():
-            raise DataError("large ids lose digits beside missing ones: give every row a user_id")
-        ids = ids.astype("Int64")
-    return [None if pd.isna(user) else user for user in ids.tolist()]
+def user_ids(rows: pd.DataFrame) -> list[str | None]:
+    """Return each row's id as text, or None where it has none."""
+    return [_id_text(cell, "user_id") for cell in _exact_cells(rows, "user_id")]
+
+
+def id_lists(rows: pd.DataFrame, name: str) -> list[list[str] | None]:
+    """Return each row's distinct ids as text, less nulls. None where a row has no list."""
+    lists: list[list[str] | None] = []
+    for cell in _exact_cells(rows, name):
+        if isinstance(cell, list | tuple | np.ndarray):
+            lists.append(list(dict.fromkeys(filter(None, (_id_text(x, name) for x in cell)))))
+        elif pd.isna(cell) is True:
+            lists.append(None)
+        else:
+            raise DataError(f"{name} has to hold lists, not {type(cell).__name__}")
+    return lists
+
+
+def is_whole_number(text: str) -> bool:
+    """Return whether text is a 64-bit integer as it is printed, which `007` is not."""
+    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text)) and -(2**63) <= int(text) < 2**63
+
+
+def typed_id(text: str | None, kind: pa.DataType, name: str) -> str | int | None:
+    """Return an id as the model has its ids: as a number, or as text."""
+    if text is None or kind == pa.string():
+        return text
+    if not is_whole_number(text):
+        raise DataError(
+            f"{name} has to hold whole numbers, as the model's ids are, not {text[:40]!r}"
+        )
+    return int(text)
 
 
 def lists_in(rows: pd.DataFrame, name: str, kind: pa.DataType) -> pa.ListArray:
@@ -52,6 +82,33 @@ def lists_in(rows: pd.DataFrame, name: str, kind: pa.DataType) -> pa.ListArray:
         return pa.array(listed, pa.list_(kind), from_pandas=True)
     except (pa.ArrowException, OverflowError) as error:
         raise DataError(f"{name} has to hold lists of {kind}: {error}") from error
+
+
+def _exact_cells(rows: pd.DataFrame, name: str) -> list[Any]:
+    """Return a column's cells, from Spark's own batch if pandas has made floats of large ids."""
+    cells = rows[name].tolist() if name in rows else [None] * len(rows)
+    values = (x for cell in cells for x in (cell if isinstance(cell, np.ndarray) else [cell]))
+    if any(map(_is_rounded, values)):
+        return spark_batches.original_of(name, cells) or cells
+    return cells
+
+
+def _is_rounded(value: object) -> bool:
+    return isinstance(value, float) and abs(value) >= EXACT_IN_A_FLOAT
+
+
+def _id_text(value: object, name: str) -> str | None:
+    if not isinstance(value, str | Real) and value is not None and value is not pd.NA:
+        raise DataError(f"{name} has to hold ids, not {type(value).__name__}")
+    if pd.isna(value):
+        return None
+    if _is_rounded(value):
+        raise DataError(
+            f"{name} holds floats, in which large ids lose digits. Beside missing ids, give them "
+            "as text or in a column of dtype Int64."
+        )
+    # pandas keeps integers that have gaps as floats.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
 def grouped(lists: pa.Table, key: str, asked: Array, outputs: Mapping[str, str]) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The registered image model. MLflow calls `_load_pyfunc` with the model's folder."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,20 +15,26 @@ from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import Array
 
 from npr_spark.core.versions import shards
-from npr_spark.core.versions.item_side import ItemSide
-from npr_spark.core.versions.listing import Listing
+from npr_spark.core.versions.item_side import ItemSide, Rules
 from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.errors import DataError
+from npr_spark.filters.listing import Listing
+from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
     ID_TYPES,
     LIST,
+    USER_ID_TYPES,
     grouped,
+    id_lists,
+    is_whole_number,
     length_parameter,
     list_length,
     lists_in,
     optional_inputs,
+    typed_id,
     user_ids,
 )
+from npr_spark.serving.stored_rules import StoredRules
 
 OPEN_SHARDS = 64
 PACKAGES = (
@@ -47,41 +54,56 @@ class ImageRecommender:
     """Takes a user in each row, and gives each row `item_ids` and `scores`, best first.
 
     A user whom the model does not know is ranked by `liked`, the latest first, or `attributes`.
-    Nothing in `liked` or `exclude` is listed, for any user.
+    Nothing in `liked` or `exclude` is listed, for any user. A deleted user gets empty lists.
     """
 
     def __init__(self, folder: Path) -> None:
         self.manifest = Manifest.load(folder)
         self.items = ItemSide.load(folder / ITEM_SIDE)
-        self.listing = Listing.load(folder)
-        if self.listing:
-            self.items = replace(self.items, rules=self.listing.rules(self.items.item_ids))
+        self.rules = StoredRules(folder, self.items.item_ids, self._obeying)
         self.shard = lru_cache(OPEN_SHARDS)(
             lambda bucket: pq.ParquetFile(folder / shards.shard_file(bucket)).read()
         )
 
     def predict(self, users: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         k, ids = list_length(params, self.manifest.k), user_ids(users)
-        kind = self.items.item_ids.type
-        liked, excluded = (lists_in(users, name, kind).to_pylist() for name in ("liked", "exclude"))
+        liked, excluded = id_lists(users, "liked"), id_lists(users, "exclude")
         attributes = lists_in(users, "attributes", pa.string())
         if (None, None, None) in zip(ids, liked, attributes.to_pylist(), strict=True):
             raise DataError("a row has no user_id, and no `liked` or `attributes` either")
-        if self.listing:
-            uploads = self.listing.barred_uploads(ids)
-            excluded = [own + (given or []) for given, own in zip(excluded, uploads, strict=True)]
+        listing, items = self.rules.current()
+        stored = (filter(self._may_be_an_item, each) for each in listing.barred(ids))
+        barred = [[*own, *(given or ())] for own, given in zip(stored, excluded, strict=True)]
         given = {
-            "liked": pa.array([list(dict.fromkeys(x or ())) for x in liked], pa.list_(kind)),
-            "exclude": pa.array(excluded, pa.list_(kind)),
+            "liked": self._item_lists(liked, "liked"),
+            "exclude": self._item_lists(barred, "exclude"),
             "attributes": attributes,
         }
-        rows = shards.rows_of(ids, self.manifest, self.shard)
+        kind = pa.type_for_alias(self.manifest.user_id_type)
+        rows = shards.rows_of(
+            [typed_id(x, kind, "user_id") for x in ids], self.manifest, self.shard
+        )
         for name, column in given.items():
             if len(column.values):  # looking none up among the items would still take time
                 rows = rows.append_column(name, column)
-        lists = self.items.recommend(rows, k)
+        lists = items.recommend(rows, k)
+        is_deleted = np.array(list(map(listing.is_deleted, ids)), dtype=bool)
+        lists = lists.filter(~is_deleted[np.asarray(lists["row"])])
         outputs = {"item_ids": "item_id", "scores": "score"}
         return grouped(lists, "row", np.arange(len(users)), outputs).set_index(users.index)
+
+    def _obeying(self, listing: Listing) -> ItemSide:
+        ids = self.items.item_ids
+        rules = Rules(listing.allows(ids), listing.owner_numbers(ids), listing.per_owner)
+        return replace(self.items, rules=rules)
+
+    def _may_be_an_item(self, text: str) -> bool:
+        return self.items.item_ids.type == pa.string() or is_whole_number(text)
+
+    def _item_lists(self, lists: Iterable[list[str] | None], name: str) -> pa.ListArray:
+        kind = self.items.item_ids.type
+        typed = [[typed_id(item, kind, name) for item in each or ()] for each in lists]
+        return pa.array(typed, pa.list_(kind))
 
 
 def signature(manifest: Manifest) -> ModelSignature:
@@ -89,11 +111,12 @@ def signature(manifest: Manifest) -> ModelSignature:
     items = Array(ID_TYPES[manifest.item_id_type])
     lists = dict.fromkeys([*["attributes"] * manifest.attributes, "liked", "exclude"], LIST)
     return ModelSignature(
-        inputs=optional_inputs({"user_id": ID_TYPES[manifest.user_id_type], **lists}),
+        inputs=optional_inputs({"user_id": USER_ID_TYPES[manifest.user_id_type], **lists}),
         outputs=Schema([ColSpec(items, "item_ids"), ColSpec(Array(DataType.double), "scores")]),
         params=length_parameter(manifest.k),
     )
 
 
 def _load_pyfunc(path: str) -> ImageRecommender:
+    spark_batches.remember_in_a_worker()
     return ImageRecommender(Path(path))

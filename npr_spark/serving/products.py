@@ -7,23 +7,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
-from mlflow.types.schema import Array
+from mlflow.types.schema import AnyType, Array
 from numpy.typing import NDArray
 
 from npr_spark.core.products.model import ProductModel
 from npr_spark.errors import DataError
+from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
     ID_TYPES,
     LIST,
     grouped,
+    id_lists,
     length_parameter,
     list_length,
     lists_in,
     optional_inputs,
+    typed_id,
     user_ids,
 )
+from npr_spark.serving.stored_rules import StoredRules
 
 FOLDER = "products"
 WORDS = {"tags": pa.list_(pa.string()), "title": pa.string(), "comments": pa.list_(pa.string())}
@@ -50,24 +55,40 @@ class ProductRecommender:
     """Takes a photo's words or a user's `photos` in each row, and gives each row a list.
 
     Rows with the same `user_id` count together, and get the same list. Nothing that any of them
-    has in `exclude` is listed.
+    has in `exclude` is listed. A deleted user gets empty lists.
     """
 
     def __init__(self, folder: Path) -> None:
         self.model = ProductModel.load(folder / FOLDER)
+        self._ids = {str(product): product for product in self.model.shelves.ids.to_pylist()}
+        self.rules = StoredRules(
+            folder,
+            self.model.shelves.ids,
+            lambda listing: listing_only(self.model, listing.items["item_id"]),
+        )
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         if not {*WORDS, "photos"}.intersection(rows):
             raise DataError(f"there is no column among {', '.join(WORDS)} and photos")
-        k = list_length(params, self.model.settings.k)
-        named = pd.factorize(np.array(user_ids(rows), object))[0]
+        k, ids = list_length(params, self.model.settings.k), user_ids(rows)
+        named = pd.factorize(np.array(ids, object))[0]
         owners = np.where(named >= 0, named, np.arange(len(rows)) + len(rows))
-        excluded = defaultdict[object, set[object]](set)
-        given = lists_in(rows, "exclude", self.model.shelves.ids.type).to_pylist()
-        for owner, products in zip(owners.tolist(), given, strict=True):
-            excluded[owner].update(products or ())
-        lists = self.model.recommend(_photos(rows, owners), excluded, k)
+        listing, model = self.rules.current()
+        excluded, kind = defaultdict[object, set[object]](set), model.shelves.ids.type
+        per_row = zip(owners.tolist(), id_lists(rows, "exclude"), listing.barred(ids), strict=True)
+        for owner, given, barred in per_row:
+            excluded[owner].update(typed_id(product, kind, "exclude") for product in given or ())
+            excluded[owner].update(self._ids[text] for text in barred if text in self._ids)
+        photos = _photos(rows, owners)
+        deleted = owners[np.array(list(map(listing.is_deleted, ids)), dtype=bool)]
+        lists = model.recommend(photos.filter(~np.isin(photos["user_id"], deleted)), excluded, k)
         return grouped(lists, "user_id", owners, OUTPUTS).set_index(rows.index)
+
+
+def listing_only(model: ProductModel, allowed: pa.Array) -> ProductModel:
+    """Return the model with only the products whose ids, as text, are allowed."""
+    ids = model.shelves.ids
+    return model.only(ids.filter(pc.is_in(ids.cast(pa.string()), allowed)))
 
 
 def _photos(rows: pd.DataFrame, owners: NDArray[np.int64]) -> pa.Table:
@@ -86,17 +107,18 @@ def _photos(rows: pd.DataFrame, owners: NDArray[np.int64]) -> pa.Table:
     return photos.append_column("user_id", pa.array(owners[row]))
 
 
-def signature(user_id_type: str, product_id_type: str, k: int) -> ModelSignature:
-    texts, products = Array(DataType.string), Array(ID_TYPES[product_id_type])
+def signature(model: ProductModel) -> ModelSignature:
+    texts, products = Array(DataType.string), Array(ID_TYPES[str(model.shelves.ids.type)])
     inputs = {"tags": LIST, "title": DataType.string, "comments": LIST}
-    inputs |= {"user_id": ID_TYPES[user_id_type], "exclude": LIST, "photos": LIST}
+    inputs |= {"user_id": AnyType(), "exclude": LIST, "photos": LIST}
     kinds = [products, Array(DataType.double), texts, Array(texts)]
     return ModelSignature(
         inputs=optional_inputs(inputs),
         outputs=Schema([ColSpec(kind, name) for name, kind in zip(OUTPUTS, kinds, strict=True)]),
-        params=length_parameter(k),
+        params=length_parameter(model.settings.k),
     )
 
 
 def _load_pyfunc(path: str) -> ProductRecommender:
+    spark_batches.remember_in_a_worker()
     return ProductRecommender(Path(path))

@@ -1,9 +1,11 @@
 """Opening a path or a URL without Spark, on the driver or on an executor."""
 
 import re
+import shutil
 import time
 from contextlib import suppress
 from datetime import timedelta
+from pathlib import Path
 from urllib.parse import quote
 
 from pyarrow import fs
@@ -47,6 +49,25 @@ def listing(location: str) -> list[tuple[str, int, int]] | None:
     return sorted((x.path.removeprefix(path), x.size, x.mtime_ns) for x in found if x.is_file)
 
 
+def is_absent(location: str) -> bool:
+    """Return whether there is surely nothing there. What cannot be reached is not absent."""
+    try:
+        filesystem, path = located(location)
+        return filesystem.get_file_info(path).type == fs.FileType.NotFound
+    except (OSError, ValueError):
+        return False
+
+
+def children(folder: str) -> list[str] | None:
+    """Return the names of what lies directly in a folder, or None if it cannot be reached."""
+    try:
+        filesystem, path = located(folder)
+        found = filesystem.get_file_info(fs.FileSelector(path, allow_not_found=True))
+    except (OSError, ValueError):
+        return None
+    return sorted(each.base_name for each in found)
+
+
 def older_than(folder: str, age: timedelta) -> list[str]:
     latest = (time.time() - age.total_seconds()) * 1e9
     return [folder + path for path, _, changed in listing(folder) or [] if changed < latest]
@@ -63,6 +84,14 @@ def write(location: str, data: bytes) -> None:
         file.write(data)
     if partial != path:
         filesystem.move(partial, path)
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    """Copy a local file so that the target is never seen half written."""
+    partial = target if is_volume(str(target)) else target.with_name(f".{target.name}.partial")
+    shutil.copyfile(source, partial)
+    if partial != target:
+        partial.replace(target)
 
 
 def delete(location: str) -> None:

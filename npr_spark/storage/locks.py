@@ -11,10 +11,15 @@ from npr_spark.databricks import is_volume
 from npr_spark.errors import BusyError
 
 
+def can_lock(folder: str) -> bool:
+    """Return whether a folder has locks. An object store has none."""
+    return not (is_url(folder) or is_volume(folder))
+
+
 @contextmanager
 def only_writer(folder: str, name: str) -> Iterator[None]:
-    """The system frees the lock however its holder ends. An object store has no such lock."""
-    if is_url(folder) or is_volume(folder):
+    """The system frees the lock however its holder ends."""
+    if not can_lock(folder):
         yield
         return
     Path(folder).mkdir(parents=True, exist_ok=True)

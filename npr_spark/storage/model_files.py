@@ -46,13 +46,19 @@ class ModelFiles:
         with self.local(shards.shard_file(bucket)) as file:
             return pq.ParquetFile(file).read()
 
+    def local_path(self) -> Path | None:
+        """Return where the files are on this machine, or None if they have to be downloaded."""
+        uri = path if is_volume(path := self.uri.removeprefix("dbfs:")) else self.uri
+        parts = urlparse(uri)
+        if parts.scheme == "file":
+            return Path(url2pathname(parts.path))
+        return None if parts.scheme else Path(uri)
+
     @contextmanager
     def local(self, name: str) -> Iterator[Path]:
         """A file or folder of the model, downloaded for the duration if it is not here."""
-        uri = path if is_volume(path := self.uri.removeprefix("dbfs:")) else self.uri
-        parts = urlparse(uri)
-        if parts.scheme in ("", "file"):
-            yield Path(url2pathname(parts.path) if parts.scheme else uri, name)
+        if here := self.local_path():
+            yield here / name
             return
         import mlflow.artifacts  # over a second to import, in every worker
 

@@ -1,97 +1,34 @@
-"""MLflow runs and registered models. It uses a client of its own, and no global state."""
+"""A warehouse's MLflow runs and registered models. It has a client of its own, and no globals."""
 
-import tempfile
-import time
-import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import logging
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from importlib import metadata
-from itertools import count
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
 
-import mlflow.pyfunc
 from mlflow import MlflowClient, MlflowException
-from mlflow.entities import Metric, Param
 from mlflow.entities import Run as RunRecord
-from mlflow.models import ModelSignature
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.entities import ViewType
+from mlflow.entities.model_registry import ModelVersion
 
-import npr_spark
 from npr_spark.config import Config
 from npr_spark.config.schema import DATABASE, sqlite_uri
 from npr_spark.databricks import is_volume
-from npr_spark.errors import DataError
-from npr_spark.storage.model_files import ModelFiles
+from npr_spark.errors import ConfigError, DataError
+from npr_spark.storage import local_store
+from npr_spark.storage.identity import warehouse_id
+from npr_spark.storage.mlflow_runs import MODEL, Run
 
 CHAMPION = "champion"
 REPLACED_TAG = "npr_spark_replaced"
 KEY_TAG = "npr_spark_key"
-MODEL = "model"
-DATA = "npr"  # the folder of our own files, inside MLflow's `data`
-MODEL_DATA = f"{MODEL}/data/{DATA}"
+OWNER_TAG = "npr_spark_warehouse"
+NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE")
 
-
-@dataclass(frozen=True)
-class Run:
-    """It can be sent to a worker."""
-
-    tracking_uri: str
-    id: str
-
-    @property
-    def client(self) -> MlflowClient:
-        return MlflowClient(self.tracking_uri)
-
-    def log_params(self, params: Mapping[str, object]) -> None:
-        self.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in params.items()])
-
-    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
-        now = int(time.time() * 1000)
-        self.client.log_batch(self.id, [Metric(k, v, now, step) for k, v in metrics.items()])
-
-    def epoch_logger(self, stage: str) -> Callable[[dict[str, float]], None]:
-        """Logs each call's metrics as the next step."""
-        epochs = count(1)
-        return lambda metrics: self.log_metrics(
-            {f"{stage}/{name}": value for name, value in metrics.items()}, next(epochs)
-        )
-
-    def history(self, metric: str) -> list[float]:
-        steps = self.client.get_metric_history(self.id, metric)
-        return [step.value for step in sorted(steps, key=lambda step: step.step)]
-
-    def log_text(self, name: str, text: str) -> None:
-        self.client.log_text(self.id, text, name)
-
-    @contextmanager
-    def folder(self, name: str) -> Iterator[Path]:
-        """A scratch folder that ends up among the run's artifacts."""
-        with tempfile.TemporaryDirectory() as scratch:
-            yield Path(scratch)
-            self.client.log_artifacts(self.id, scratch, name)
-
-    def log_pyfunc(self, loader: str, signature: ModelSignature, packages: Sequence[str]) -> None:
-        """Make a model, with a copy of our code, of what is stored under MODEL_DATA."""
-        with self.folder(MODEL) as model, tempfile.TemporaryDirectory() as scratch:
-            data = Path(scratch, DATA)
-            data.mkdir()
-            # A local version such as `+cu130` names a build that PyPI does not have.
-            pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in packages]
-            # With an example, MLflow would load the whole model again just to try it.
-            warnings.filterwarnings("ignore", ".*An input example was not provided")
-            mlflow.pyfunc.save_model(
-                str(model),
-                loader_module=loader,
-                data_path=str(data),
-                code_paths=list(npr_spark.__path__),
-                signature=signature,
-                pip_requirements=pins,
-            )
-
-    def files(self, name: str = MODEL_DATA) -> ModelFiles:
-        root = self.client.get_run(self.id).info.artifact_uri
-        return ModelFiles(f"{root}/{name}", self.tracking_uri)
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -100,30 +37,48 @@ class Version:
     run: Run
 
 
-def _create_whole(database: Path) -> None:
-    """MLflow makes its tables in many steps, and cannot open a file that lacks the later ones."""
-    with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
-        MlflowClient(sqlite_uri(made := Path(scratch, database.name)))
-        if not database.exists():
-            made.rename(database)
-
-
 class Registry:
-    def __init__(self, config: Config) -> None:
-        self.experiment = config.mlflow.experiment
+    """It changes and deletes only what its warehouse made.
+
+    `recorded_versions` returns the versions that the warehouse's tables say it made, for the
+    setting `image_model` or `product_model`. Runs of format 3 carry no id, and are known by those.
+    """
+
+    def __init__(
+        self, config: Config, recorded_versions: Callable[[str], Collection[int]] = lambda _: ()
+    ) -> None:
+        self.settings, self.recorded_versions = config.mlflow, recorded_versions
+        self.owner, self.experiment = warehouse_id(config), config.mlflow.experiment
         uri, folder = config.tracking_uri(), config.mlflow_folder()
-        self.artifact_root = None
+        self.own_artifacts = (folder / "artifacts").as_uri() if folder else None
+        self.artifact_root: str | None = None
+        self.is_private = False  # whether the store lies in the warehouse, and travels with it
         # Without a server, MLflow would put artifacts wherever the job happens to be started.
-        if folder and uri.startswith("sqlite:"):
+        if folder and uri.startswith("sqlite:///"):
+            database = Path(unquote(uri.removeprefix("sqlite:///").partition("?")[0])).resolve()
             folder.mkdir(parents=True, exist_ok=True)
-            self.artifact_root = (folder / "artifacts").as_uri()
-            if uri == sqlite_uri(database := folder / DATABASE) and not database.exists():
-                _create_whole(database)
+            self.artifact_root = self.own_artifacts
+            self.is_private = database == (folder / DATABASE).resolve()
+            if self.is_private and not database.exists():
+                local_store.create_whole(database)
+            elif database.exists() and (folder / "artifacts").is_dir():
+                MlflowClient(sqlite_uri(database))  # which makes the tables that it lacks
+                local_store.relocate(database, folder / "artifacts", self.is_private)
         if uri.startswith("databricks"):
             self.experiment = str(PurePosixPath("/Shared", self.experiment))
             if is_volume(config.folder()):  # which executors read with no credentials for MLflow
                 self.artifact_root = f"dbfs:{config.folder()}/_mlflow/artifacts"
         self.client = MlflowClient(uri, config.mlflow.registry_uri)
+
+    @cached_property
+    def image_model(self) -> str:
+        """The registered name of this warehouse's image model."""
+        return self._model_name("image_model")
+
+    @cached_property
+    def product_model(self) -> str:
+        """The registered name of this warehouse's product model."""
+        return self._model_name("product_model")
 
     @contextmanager
     def run(
@@ -136,7 +91,7 @@ class Registry:
         else:
             for stopped in earlier:
                 self.client.set_terminated(stopped.info.run_id, "KILLED")
-            tags = {KEY_TAG: key, "mlflow.parentRunId": parent and parent.id}
+            tags = {OWNER_TAG: self.owner, KEY_TAG: key, "mlflow.parentRunId": parent and parent.id}
             given = {tag: value for tag, value in tags.items() if value}
             run_id = self.client.create_run(self._experiment(), None, given, name).info.run_id
         run = Run(self.client.tracking_uri, run_id)
@@ -151,27 +106,31 @@ class Registry:
         done = (run.info.run_id for run in self._keyed(key) if run.info.status == "FINISHED")
         return next((Run(self.client.tracking_uri, run_id) for run_id in done), None)
 
-    def _keyed(self, key: str) -> list[RunRecord]:
-        return self.client.search_runs([self._experiment()], f"tags.{KEY_TAG} = '{key}'")
+    def own_runs(self) -> list[RunRecord]:
+        """Return all of this warehouse's runs, those in MLflow's bin too."""
+        search = partial(self.client.search_runs, [self._experiment()], run_view_type=ViewType.ALL)
+        return list(filter(self._owns, _all_pages(search)))
 
-    def _experiment(self) -> str:
-        if found := self.client.get_experiment_by_name(self.experiment):
-            return found.experiment_id
-        return self.client.create_experiment(self.experiment, self.artifact_root)
+    def require_own(self, name: str) -> None:
+        """Refuse a registered model that another warehouse made."""
+        if not self._is_ours_or_free(name):
+            raise ConfigError(
+                f"the registered model {name} belongs to another warehouse. Set "
+                "mlflow.image_model and mlflow.product_model to names of this one's own."
+            )
 
     def register(self, name: str, run: Run) -> Version:
+        self.require_own(name)
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:
             if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "ALREADY_EXISTS"):
                 raise
-        version = self.client.create_model_version(
-            name, run.files(MODEL).uri, run.id, {REPLACED_TAG: "0"}
-        ).version
-        return Version(int(version), run)
+        return self._new_version(name, run, replaced="0")
 
     def crown(self, name: str, version: Version) -> None:
         """It remembers the champion that it replaces."""
+        self.require_own(name)
         if last := self.find_champion(name):
             self.client.set_model_version_tag(name, str(version.number), REPLACED_TAG, last.number)
         self.reinstate(name, version)
@@ -179,22 +138,48 @@ class Registry:
     def reinstate(self, name: str, version: Version) -> None:
         self.client.set_registered_model_alias(name, CHAMPION, str(version.number))
 
+    def keeps_a_copy(self, name: str, version: Version) -> bool:
+        """Return whether the registry serves a copy of the run's files, as Unity Catalog does."""
+        served = self.client.get_model_version_download_uri(name, str(version.number))
+        return served != version.run.files(MODEL).uri
+
+    def republish(self, name: str, version: Version) -> Version:
+        """Return a version that serves the run's files as they are now.
+
+        A registry's own copy cannot be changed, so there it is a new one, which takes the aliases.
+        """
+        if not self.keeps_a_copy(name, version):
+            return version
+        tags = self.client.get_model_version(name, str(version.number)).tags
+        new = self._new_version(name, version.run, tags.get(REPLACED_TAG, "0"))
+        for alias, number in self.aliases(name).items():
+            if number == version.number:
+                self.client.set_registered_model_alias(name, alias, str(new.number))
+        return new
+
+    def republish_aliased(self, name: str, run: Run) -> None:
+        """Have each alias of a run's model serve its files as they are now."""
+        for number in set(self.aliases(name).values()):
+            if (version := self._find(name, number)) and version.run.id == run.id:
+                self.republish(name, version)
+
     def version(self, name: str, number: int) -> Version:
-        found = self.client.get_model_version(name, str(number))
-        return Version(number, Run(self.client.tracking_uri, str(found.run_id)))
+        return self.resolve(name, number)
 
     def replaced_by(self, name: str, version: Version) -> Version | None:
-        """The champion before this one, unless it has been deleted."""
+        """The champion before this one, unless it has been deleted or is another warehouse's."""
         tags = self.client.get_model_version(name, str(version.number)).tags
-        # Releases before 0.3 made each version the champion in turn, and left no tag.
-        number = int(tags.get(REPLACED_TAG, version.number - 1))
-        return self._find(name, number) if number else None
+        earlier = self._find(name, number) if (number := int(tags.get(REPLACED_TAG, 0))) else None
+        return earlier if earlier and earlier.run.is_ours else None
 
     def resolve(self, name: str, wanted: int | str) -> Version:
-        """A version or an alias."""
+        """Return a version by its number or alias. Another warehouse's has to be asked for."""
+        spelled = f"{name}{'/' if isinstance(wanted, int) else '@'}{wanted}"
         if not (version := self._find(name, wanted)):
-            separator = "/" if isinstance(wanted, int) else "@"
-            raise DataError(f"the registry has no {name}{separator}{wanted}. Run train first.")
+            raise DataError(f"the registry has no {spelled}. Run train first.")
+        named = [getattr(self.settings, setting) for setting in self.settings.model_fields_set]
+        if not version.run.is_ours and name not in named:
+            raise DataError(f"another warehouse made {spelled}. To use it, name it under `mlflow`.")
         return version
 
     def champion(self, name: str) -> Version:
@@ -203,43 +188,133 @@ class Registry:
     def find_champion(self, name: str) -> Version | None:
         return self._find(name, CHAMPION)
 
-    def _find(self, name: str, wanted: int | str) -> Version | None:
-        try:
-            if isinstance(wanted, int):
-                return self.version(name, wanted)
-            found = self.client.get_model_version_by_alias(name, wanted)
-        except MlflowException as error:
-            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                raise
-            return None
-        return Version(int(found.version), Run(self.client.tracking_uri, str(found.run_id)))
+    def aliases(self, name: str) -> dict[str, int]:
+        """Return the version that each alias names."""
+        model = _if_found(lambda: self.client.get_registered_model(name))
+        return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
-    def without_alias(self, name: str, skip_latest: int) -> list[Version]:
-        """Of the versions that our runs made, the latest first."""
-        if not self.find_champion(name):
-            return []
-        aliased = {int(n) for n in self.client.get_registered_model(name).aliases.values()}
-        found = self.client.search_model_versions(f"name = {name!r}")
-        experiment, versions = self._experiment(), []
-        for each in sorted(found, key=lambda each: -int(each.version))[skip_latest:]:
-            staged = each.current_stage in ("Staging", "Production")
-            if each.run_id and int(each.version) not in aliased and not staged:
-                run = Run(self.client.tracking_uri, each.run_id)
-                ours = self.client.get_run(run.id).info.experiment_id == experiment
-                if ours and each.source == run.files(MODEL).uri:
-                    versions.append(Version(int(each.version), run))
-        return versions
+    def in_use(self, name: str) -> set[int]:
+        """Return the versions that have an alias, or the stage Staging or Production."""
+        versions = self._model_versions(name)
+        staged = {int(x.version) for x in versions if x.current_stage in ("Staging", "Production")}
+        return staged | set(self.aliases(name).values())
 
-    def delete(self, name: str, version: Version) -> None:
-        """With its files, unless another version has them. Its run keeps its metrics."""
-        root = self.client.get_run(version.run.id).info.artifact_uri
+    def own_versions(self, name: str) -> list[Version]:
+        """Return the versions that this warehouse's runs made, the latest first."""
+        found = ((each, self._version(each)) for each in self._model_versions(name))
+        return [
+            version
+            for each, version in found
+            if version.run.is_ours and each.source == version.run.files(MODEL).uri
+        ]
+
+    def is_registered(self, run_id: str) -> bool:
+        """Return whether a version of any model was made from this run."""
         try:
-            sharing = self.client.search_model_versions(f"run_id = '{version.run.id}'")
+            return bool(self.client.search_model_versions(f"run_id = '{run_id}'"))
         except MlflowException as error:
             if error.error_code != "INVALID_PARAMETER_VALUE":
                 raise
-            # Unity Catalog searches by name alone, and keeps copies of other models' files.
-            sharing = self.client.search_model_versions(f"name = {name!r}")
+        # Unity Catalog searches by name alone, and keeps copies of other models' files.
+        names = self.image_model, self.product_model
+        return any(each.run_id == run_id for name in names for each in self._model_versions(name))
+
+    def delete(self, name: str, version: Version) -> None:
+        """Take a version out of the registry. Its run's files stay."""
         self.client.delete_model_version(name, str(version.number))
-        if sum(each.run_id == version.run.id for each in sharing) == 1:
-            get_artifact_repository(root, self.client.tracking_uri).delete_artifacts()
+
+    def _model_name(self, setting: str) -> str:
+        name, is_default = (
+            getattr(self.settings, setting),
+            setting not in self.settings.model_fields_set,
+        )
+        suffixed = self._suffixed(name)
+        if is_default and self._model_versions(suffixed):
+            return suffixed
+        self._adopt(name, setting)
+        if not is_default or self._is_ours_or_free(name):
+            return name
+        log.warning("another warehouse has the model %s, so this one's is %s", name, suffixed)
+        return suffixed
+
+    def _suffixed(self, name: str) -> str:
+        return f"{name}-{self.owner[:8]}"
+
+    def _adopt(self, name: str, setting: str) -> None:
+        """Put our id on the runs of format 3 that this warehouse made in a shared store."""
+        champion = self.find_champion(name)
+        if self.is_private or not champion or champion.run.tag(OWNER_TAG):
+            return
+        # The champion comes last, so that an interrupted adoption is taken up again.
+        for number in sorted(self.recorded_versions(setting), key=champion.number.__eq__):
+            run = version.run if (version := self._find(name, number)) else None
+            if run and not run.tag(OWNER_TAG) and not self._is_elsewhere(run.files(MODEL).uri):
+                run.set_tag(OWNER_TAG, self.owner)
+
+    def _is_ours_or_free(self, name: str) -> bool:
+        if champion := self.find_champion(name):
+            return champion.run.is_ours
+        return not self._model_versions(name) or bool(self.own_versions(name))
+
+    def _owns(self, run: RunRecord) -> bool:
+        if self._is_elsewhere(uri := run.info.artifact_uri):
+            return False
+        came_along = self.is_private and local_store.root_of(uri) == self.own_artifacts
+        return came_along or run.data.tags.get(OWNER_TAG) == self.owner
+
+    def _is_elsewhere(self, artifact_uri: str) -> bool:
+        """Return whether artifacts lie in another warehouse's folder."""
+        return local_store.root_of(artifact_uri) not in (None, self.own_artifacts)
+
+    def _keyed(self, key: str) -> list[RunRecord]:
+        found = self.client.search_runs([self._experiment()], f"tags.{KEY_TAG} = '{key}'")
+        return list(filter(self._owns, found))
+
+    def _experiment(self) -> str:
+        """An experiment decides where its runs' files go, which must not be another warehouse."""
+        for name in (self.experiment, self._suffixed(self.experiment)):
+            if not (found := self.client.get_experiment_by_name(name)):
+                return self.client.create_experiment(name, self.artifact_root)
+            if not self._is_elsewhere(found.artifact_location):
+                return found.experiment_id
+        raise ConfigError(f"{name} keeps its files in another warehouse. Set mlflow.experiment.")
+
+    def _new_version(self, name: str, run: Run, replaced: str) -> Version:
+        source, tags = run.files(MODEL).uri, {REPLACED_TAG: replaced}
+        return Version(
+            int(self.client.create_model_version(name, source, run.id, tags).version), run
+        )
+
+    def _model_versions(self, name: str) -> list[ModelVersion]:
+        search = partial(self.client.search_model_versions, f"name = {name!r}")
+        found = _if_found(lambda: list(_all_pages(search))) or []
+        return sorted(found, key=lambda each: -int(each.version))
+
+    def _find(self, name: str, wanted: int | str) -> Version | None:
+        if isinstance(wanted, int):
+            found = _if_found(lambda: self.client.get_model_version(name, str(wanted)))
+        else:
+            found = _if_found(lambda: self.client.get_model_version_by_alias(name, wanted))
+        return self._version(found) if found else None
+
+    def _version(self, found: ModelVersion) -> Version:
+        record = _if_found(lambda: self.client.get_run(found.run_id)) if found.run_id else None
+        is_ours = bool(record) and self._owns(record)
+        return Version(
+            int(found.version), Run(self.client.tracking_uri, str(found.run_id), is_ours)
+        )
+
+
+def _if_found(look_up: Callable[[], Any]) -> Any:
+    try:
+        return look_up()
+    except MlflowException as error:
+        if error.error_code not in NOT_FOUND:
+            raise
+        return None
+
+
+def _all_pages(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))

@@ -19,6 +19,11 @@ def staged_files(folder: str, key: str) -> list[str] | None:
     return None if listed is None else [f"{folder}/{x}" for x in listed.decode().splitlines()]
 
 
+def is_outdated(folder: str, key: str) -> bool:
+    """Return whether `folder` holds a copy of another version than the one that `key` names."""
+    return bool(files.children(folder)) and staged_files(folder, key) is None
+
+
 def stage(rows: DataFrame, partition_by: Sequence[str], folder: str, key: str) -> list[str]:
     """The copy replaces the last one. The executors write it, so the driver holds no rows."""
     files.delete_folder(folder)

@@ -1,30 +1,43 @@
 """The Delta tables that the jobs share."""
 
 import json
-import math
-import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
-from typing import Any, Self
+from datetime import UTC, datetime, timedelta
+from typing import Self
 from uuid import uuid4
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import AnalysisException, PySparkException
-from pyspark.sql import DataFrame, DataFrameWriter, Row, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame, Row, SparkSession
 
 from npr_spark.config import Config
-from npr_spark.errors import DataError
+from npr_spark.errors import DataError, ForeignTableError
 from npr_spark.storage import files, staging
+from npr_spark.storage.commits import (
+    FORMAT,
+    FORMAT_VERSION,
+    NOTES_PROPERTY,
+    OLDEST_FORMAT,
+    Commit,
+    Notes,
+    TableState,
+    commits_in,
+    state_of,
+)
 from npr_spark.storage.table_homes import CatalogSchema, Home, Subfolders, history, not_ours
 from npr_spark.tables import WRITTEN_BY
 
-FORMAT_VERSION = 3
 LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession"
-MARK = '{"npr_spark_format": '
-
-State = tuple[int, dict[str, Any]]
+# It bounds both VACUUM and time travel. Delta 4.1 and later ignore `VACUUM ... RETAIN`.
+FILE_RETENTION = "delta.deletedFileRetentionDuration"
+LOG_RETENTION, USUAL_LOG_RETENTION = "delta.logRetentionDuration", timedelta(days=30)
+PROPERTIES = {
+    # With deletion vectors, a table's files would hold rows that the table does not.
+    "delta.enableDeletionVectors": "false",
+    # Statistics would slow a write, and copy the least and greatest user id into the log.
+    "delta.dataSkippingNumIndexedCols": "0",
+}
 
 
 @dataclass(frozen=True)
@@ -32,15 +45,22 @@ class Table:
     """One version of a table."""
 
     name: str
-    version: int
     rows: DataFrame
-    notes: Mapping[str, Any]
-    """What the job that wrote it recorded. `lineage` maps each job behind it to that run's id."""
+    state: TableState
+
+    @property
+    def version(self) -> int:
+        return self.state.version
+
+    @property
+    def notes(self) -> Notes:
+        """What the job that wrote it recorded. `lineage` maps each job behind it to a run's id."""
+        return self.state.notes
 
     @property
     def stamp(self) -> str:
         """Changes whenever the rows may have, even if the table was deleted and made again."""
-        return f"{self.notes['lineage'][WRITTEN_BY[self.name]]}/{self.version}"
+        return f"{self.notes['lineage'][WRITTEN_BY[self.name]]}/{self.state.data_version}"
 
 
 @dataclass(frozen=True)
@@ -50,17 +70,19 @@ class Warehouse:
     spark: SparkSession
     home: Home
     folder: str
+    retention: timedelta
+    """How long a replaced version stays readable."""
     pinned: bool = False
     """Whether a table that it has seen is read at that version, whatever others have committed
     since. That suits one run of the jobs, and spares it the tables' histories."""
     own_session: bool = False
     """Whether the session is ours alone, so that its last commit is ours too."""
-    _seen: dict[str, State] = field(default_factory=dict, init=False)
+    _seen: dict[str, TableState] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, spark: SparkSession, config: Config, pinned: bool, own_session: bool) -> Self:
         home = (CatalogSchema if config.in_catalog() else Subfolders)(config.warehouse)
-        return cls(spark, home, config.folder(), pinned, own_session)
+        return cls(spark, home, config.folder(), config.clean.retention(), pinned, own_session)
 
     def aside(self, study: str) -> Self:
         return replace(self, home=self.home.aside(study), folder=f"{self.folder}/_{study}")
@@ -74,48 +96,82 @@ class Warehouse:
         return table
 
     def find(self, name: str) -> Table | None:
-        return self._at(name, *state) if (state := self._state(name)) else None
+        return self._at(name, state) if (state := self.state(name)) else None
+
+    def names(self, besides: Collection[str] = ()) -> list[str]:
+        """Return the names of the tables that we wrote, trial tables among them."""
+        found = self.home.names(self.spark)
+        return [name for name in found if name not in besides and self._is_ours(name)]
+
+    def state(self, name: str) -> TableState | None:
+        """Return a table's version and notes, or None if there is no table."""
+        state = self._seen.get(name) or self._latest(name)
+        if state and self.pinned:
+            self._seen[name] = state
+        return state
+
+    def commits(self, name: str) -> list[Commit]:
+        """Return the commits that Delta still keeps, the latest first."""
+        found = history(self.spark, self.home, name)
+        return [] if found is None else commits_in(found)
 
     def files(self, table: Table) -> list[str]:
         """Parquet files with this version's rows, which can be opened without Spark."""
         if isinstance(self.home, Subfolders) and self.home.root == self.folder:
             return self.home.own_files(table.name, table.rows)
-        folder = f"{self.folder}/{staging.FOLDER}/{table.name}"
-        key = f"{table.notes.get('commit') or uuid4().hex}-{table.version}"
+        folder, key = self.staging_place(table)
         if (found := staging.staged_files(folder, key)) is None:
-            (detail,) = self.spark.sql(f"DESCRIBE DETAIL {self.home.sql_name(table.name)}").take(1)
-            found = staging.stage(table.rows, detail.partitionColumns, folder, key)
+            partitions = self._detail(table.name).partitionColumns
+            found = staging.stage(table.rows, partitions, folder, key)
         return found
 
-    def notes(self, name: str) -> Mapping[str, Any] | None:
-        """They differ after each of our commits."""
-        return state[1] if (state := self._state(name)) else None
+    def staging_place(self, table: Table) -> tuple[str, str]:
+        """Return the folder for a table's Parquet copy, and the key of this version's."""
+        key = f"{table.notes['commit']}-{table.state.data_version}"
+        return f"{self.folder}/{staging.FOLDER}/{table.name}", key
 
-    def latest_with(self, name: str, notes: Mapping[str, Any]) -> Table | None:
-        """The latest version that was written with these notes, if its files are still there."""
-        if not (commit := self._commit_with(name, notes)):
+    def commit_with(self, name: str, notes: Notes) -> Commit | None:
+        """Return our latest commit that was made with these notes."""
+        found = (c for c in self.commits(name) if c.notes and notes.items() <= c.notes.items())
+        return next(found, None)
+
+    def latest_with(self, name: str, notes: Notes) -> Table | None:
+        """Return the latest version that was written with these notes, if it is still kept."""
+        if not (commit := self.commit_with(name, notes)):
             return None
+        self.keep_files(name, max(self.retention, age_of_files(commit)))
         try:
-            table = self._at(name, commit.version, json.loads(commit.userMetadata))
-            table.rows.write.format("noop").mode("overwrite").save()
+            table = self._at(name, state_of(name, [commit], commit.notes or {}))
+            return replace(table, rows=table.rows.localCheckpoint())
         except (PySparkException, Py4JJavaError) as error:
             # The log no longer reaches back to it, or its files have been vacuumed.
             if isinstance(error, AnalysisException) or "FILE_NOT_EXIST" in str(error):
                 return None
             raise
-        return table
 
-    def age(self, name: str, notes: Mapping[str, Any]) -> timedelta | None:
-        commit = self._commit_with(name, notes)
-        return timedelta(seconds=time.time() - commit.seconds) if commit else None
+    def keep_files(self, name: str, retention: timedelta) -> None:
+        """Set how long a table's replaced versions are kept and can be read."""
+        self.set_properties(name, _retention_properties(retention))
 
-    def vacuum(self, name: str, keep: timedelta, dry_run: bool) -> int:
-        """Deletes the files that no version of the last `keep` needs. Returns their number."""
-        hours = math.ceil(keep / timedelta(hours=1))
-        command = f"VACUUM {self.home.sql_name(name)} RETAIN {hours} HOURS"
-        if (count := self.spark.sql(f"{command} DRY RUN").count()) and not dry_run:
-            self.spark.sql(command)
-        return count
+    def keeps_files_for(self, name: str, retention: timedelta) -> bool:
+        return _retention_properties(retention).items() <= self._detail(name).properties.items()
+
+    def set_properties(self, name: str, properties: Mapping[str, str]) -> None:
+        """Set some of a table's properties, with no commit if it has them already."""
+        if properties.items() <= self._detail(name).properties.items():
+            return
+        pairs = ", ".join(f"'{key}' = {_sql_text(value)}" for key, value in properties.items())
+        self.sql(name, f"ALTER TABLE {self.home.sql_name(name)} SET TBLPROPERTIES ({pairs})")
+
+    def sql(self, name: str, command: str) -> None:
+        """Run a command that commits to a table."""
+        self._seen.pop(name, None)
+        self.spark.sql(command)
+
+    def upgrade(self, name: str) -> None:
+        """Copy the notes of a table of format 3 to its properties, which outlast its commits."""
+        if (state := self.state(name)) and state.notes[FORMAT] == OLDEST_FORMAT:
+            self.set_properties(name, {NOTES_PROPERTY: json.dumps(state.notes)})
 
     def ingested_with(self, table: Table, name: str) -> Table | None:
         """An optional table from the same run of ingest. One left by an earlier run is ignored."""
@@ -125,76 +181,98 @@ class Warehouse:
         return companion
 
     def write(
-        self,
-        name: str,
-        rows: DataFrame,
-        notes: Mapping[str, Any],
-        partition_by: Sequence[str] = (),
+        self, name: str, rows: DataFrame, notes: Notes, partition_by: Sequence[str] = ()
     ) -> None:
-        """Replace a table in one commit."""
-        writer = rows.write.mode("overwrite").partitionBy(*partition_by)
-        writer = writer.options(overwriteSchema=True, partitionOverwriteMode="static")
-        # File statistics slow a write, and are of use only for the first column, which is the id.
-        writer = writer.option("delta.dataSkippingNumIndexedCols", 1)
-        self._commit(name, writer, notes)
+        """Replace a table's rows, schema and notes in one commit."""
+        theirs: dict[str, str] = {}  # REPLACE would drop what the user has set on the table
+        if self.state(name):  # which refuses a table that is not ours
+            detail = self._detail(name)
+            theirs = detail.properties | (
+                {"comment": detail.description} if detail.description else {}
+            )
+        else:
+            self.home.claim(self.spark, name)
+
+        def save(metadata: str) -> None:
+            ours = PROPERTIES | _retention_properties(self.retention) | {NOTES_PROPERTY: metadata}
+            writer = rows.writeTo(self.home.sql_name(name)).using("delta")
+            if partition_by:
+                writer = writer.partitionedBy(*(rows[column] for column in partition_by))
+            for key, value in (theirs | ours).items():
+                writer = writer.tableProperty(key, value)
+            writer.options(userMetadata=metadata, partitionOverwriteMode="static").createOrReplace()
+
+        self._commit(name, notes, save)
 
     def append(self, name: str, rows: DataFrame) -> None:
-        self._commit(name, rows.write.mode("append"), {})
+        def save(metadata: str) -> None:
+            writer = rows.write.format("delta").mode("append")
+            self.home.append(writer.option("userMetadata", metadata), name)
+
+        if self.state(name):
+            self.upgrade(name)
+            self._commit(name, {}, save)
+        else:
+            self.write(name, rows, {})
 
     def save(self, name: str, text: str) -> str:
         """A file beside the tables. Returns where it is."""
         files.write(location := f"{self.folder}/{name}", text.encode())
         return location
 
-    def _commit(self, name: str, writer: DataFrameWriter, notes: Mapping[str, Any]) -> None:
-        if not self._state(name):  # which refuses a table that is not ours
-            self.home.claim(self.spark, name)
-            writer = writer.mode("overwrite")  # a catalog table made by an append has no notes
-        metadata = json.dumps({"npr_spark_format": FORMAT_VERSION, **notes, "commit": uuid4().hex})
-        # With deletion vectors, a table's files would hold rows that the table does not.
-        options = {"userMetadata": metadata, "delta.enableDeletionVectors": "false"}
+    def _commit(self, name: str, notes: Notes, save: Callable[[str], None]) -> None:
+        # The format comes first, which is how our commits are told from others'.
+        notes = {FORMAT: FORMAT_VERSION, **notes} | {FORMAT: FORMAT_VERSION, "commit": uuid4().hex}
         self._seen.pop(name, None)
         if self.own_session:
             self.spark.conf.unset(LAST_COMMIT)  # Delta makes no commit that would change nothing
-        self.home.save(writer.format("delta").options(**options), name)
+        save(metadata := json.dumps(notes))
         if self.own_session and (version := self.spark.conf.get(LAST_COMMIT, None)):
-            self._seen[name] = int(version), json.loads(metadata)
+            self._seen[name] = TableState(int(version), int(version), json.loads(metadata), False)
 
-    def _at(self, name: str, version: int, notes: Mapping[str, Any]) -> Table:
-        reader = self.spark.read.format("delta").option("versionAsOf", version)
-        return Table(name, version, self.home.load(reader, name), notes)
+    def _at(self, name: str, state: TableState) -> Table:
+        reader = self.spark.read.format("delta").option("versionAsOf", state.version)
+        return Table(name, self.home.load(reader, name), state)
 
-    def _state(self, name: str) -> State | None:
-        state = self._seen.get(name) or self._latest(name)
-        if state and self.pinned:
-            self._seen[name] = state
-        return state
+    def _detail(self, name: str) -> Row:
+        return self.spark.sql(f"DESCRIBE DETAIL {self.home.sql_name(name)}").collect()[0]
 
-    def _commit_with(self, name: str, notes: Mapping[str, Any]) -> Row | None:
-        ours = (commit for commit in self._history(name) if _is_ours(commit))
-        return next((c for c in ours if notes.items() <= json.loads(c.userMetadata).items()), None)
+    def _is_ours(self, name: str) -> bool:
+        try:
+            return self.state(name) is not None
+        except ForeignTableError:
+            return False
 
-    def _history(self, name: str) -> list[Row]:
-        """The latest first. Empty if there is no table."""
-        if (commits := history(self.spark, self.home, name)) is None:
-            return []
-        seconds = F.unix_seconds("timestamp").alias("seconds")
-        return sorted(commits.select("version", "userMetadata", seconds).collect(), reverse=True)
-
-    def _latest(self, name: str) -> State | None:
-        """The latest version and our latest notes. Others, such as OPTIMIZE, may commit too."""
-        if not (commits := self._history(name)):
+    def _latest(self, name: str) -> TableState | None:
+        """The notes of our last commit are in the table's properties too, once Delta drops it."""
+        if not (commits := self.commits(name)):
             return None
-        if not (ours := [commit.userMetadata for commit in commits if _is_ours(commit)]):
-            raise not_ours(f"{name} table that npr-spark did not write")
-        notes = json.loads(ours[0])
-        if notes["npr_spark_format"] > FORMAT_VERSION:
-            raise DataError(f"a later release wrote the {name} table. Upgrade npr-spark.")
-        return commits[0].version, notes
+        last = next((commit for commit in commits if commit.changes_rows), None)
+        if last and last.notes:
+            return state_of(name, commits, last.notes)
+        if stored := self._detail(name).properties.get(NOTES_PROPERTY):
+            return state_of(name, commits, json.loads(stored))
+        notes = next((commit.notes for commit in commits if commit.notes), None)
+        if notes or self.home.is_claimed(name):
+            return state_of(name, commits, notes or self._lost_notes(name))
+        raise not_ours(f"{name} table that npr-spark did not write")
+
+    def _lost_notes(self, name: str) -> Notes:
+        """Return notes for a table of format 3 that has lost our commits. It fits no other."""
+        rows = self.home.load(self.spark.read.format("delta"), name)
+        first = rows.first() if "model_version" in rows.columns else None
+        return {
+            FORMAT: OLDEST_FORMAT,
+            "commit": "lost",
+            "lineage": dict.fromkeys(WRITTEN_BY.values(), f"lost for {name}"),
+            "tables": [],
+            "model_version": first.model_version if first else 0,
+        }
 
 
-def _is_ours(commit: Row) -> bool:
-    return bool(commit.userMetadata) and commit.userMetadata.startswith(MARK)
+def age_of_files(commit: Commit) -> timedelta:
+    """Return a retention that keeps a commit's files, which were written before it."""
+    return timedelta(days=(datetime.now(UTC) - commit.time).days + 2)
 
 
 def shared_lineage(*tables: Table) -> dict[str, str]:
@@ -210,3 +288,12 @@ def shared_lineage(*tables: Table) -> dict[str, str]:
                 )
             origin.setdefault(job, table.name)
     return lineage
+
+
+def _retention_properties(retention: timedelta) -> dict[str, str]:
+    kept = {FILE_RETENTION: retention, LOG_RETENTION: max(retention, USUAL_LOG_RETENTION)}
+    return {key: f"interval {round(time.total_seconds())} seconds" for key, time in kept.items()}
+
+
+def _sql_text(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"

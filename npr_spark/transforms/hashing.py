@@ -18,3 +18,9 @@ def sample_of(rows: DataFrame, size: int, seed: int, *columns: str) -> DataFrame
 def bucket(column: str, buckets: int) -> Column:
     """The same as `shards.bucket_of`, which the registered model uses without Spark."""
     return (F.crc32(F.col(column).cast("string").cast("binary")) % buckets).cast("int")
+
+
+def fingerprint(rows: DataFrame) -> list[object]:
+    """Return the number of rows, and a hash of them that does not depend on their order."""
+    digest = F.xxhash64(F.to_json(F.struct(*rows.columns))).cast("decimal(38, 0)")
+    return list(map(str, rows.agg(F.count("*"), F.sum(digest)).collect()[0]))

@@ -1,12 +1,10 @@
-"""What may be listed, and for whom."""
+"""Cutting and regrouping tables of lists. Ids are compared as text, whatever their types."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
-
-from npr_spark.core.products.trees import join_path, split_path
 
 
 def as_ids(name: str, kind: T.DataType) -> Column:
@@ -15,40 +13,26 @@ def as_ids(name: str, kind: T.DataType) -> Column:
     return F.when(text.try_cast(kind).cast("string") == text, text.try_cast(kind)).alias(name)
 
 
-def only(rows: DataFrame, others: DataFrame, *columns: str) -> DataFrame:
-    return _joined(rows, others, columns, "semi")
+def matching(rows: DataFrame, others: DataFrame, on: Mapping[str, str]) -> DataFrame:
+    """Return the rows that match one of the others. `on` maps their columns to the others'."""
+    return _joined(rows, others, on, "semi")
 
 
-def without(rows: DataFrame, others: DataFrame | None, *columns: str) -> DataFrame:
-    return rows if others is None else _joined(rows, others, columns, "anti")
+def without(rows: DataFrame, others: DataFrame | None, on: Mapping[str, str]) -> DataFrame:
+    """Return the rows that match none of the others. `on` maps their columns to the others'."""
+    return rows if others is None else _joined(rows, others, on, "anti")
 
 
-def _joined(rows: DataFrame, others: DataFrame, columns: Sequence[str], how: str) -> DataFrame:
-    typed = others.select(*(as_ids(name, rows.schema[name].dataType) for name in columns))
-    return rows.join(typed, list(columns), how).select(*rows.columns)
+def _joined(rows: DataFrame, others: DataFrame, on: Mapping[str, str], how: str) -> DataFrame:
+    keys = (F.col(theirs).cast("string").alias(f"_{ours}") for ours, theirs in on.items())
+    equal = [F.col(ours).cast("string") == F.col(f"_{ours}") for ours in on]
+    return rows.join(others.select(*keys), equal, how)
 
 
-def outside_categories(rows: DataFrame, denied: Sequence[str]) -> DataFrame:
-    levels = F.regexp_replace("category", r'^\s*\["|"\]\s*$', "")
-    path = F.regexp_replace(F.regexp_replace(levels, r'>+|",\s*"', " > "), r"\s+", " ")
-    ended = F.concat(F.lower(F.trim(path)), F.lit(" > "))
-    for category in denied:
-        inside = ended.startswith(f"{join_path(split_path(category)).lower()} > ")
-        rows = rows.where(~F.coalesce(inside, F.lit(False)))
-    return rows
-
-
-def owned_by(owners: DataFrame, items: DataFrame) -> DataFrame:
-    """`user_id` and `item_id`, for each item of each row's `owner_id`."""
-    typed = owners.select("user_id", as_ids("owner_id", items.schema["owner_id"].dataType))
-    return typed.join(items.select("owner_id", "item_id"), "owner_id").select("user_id", "item_id")
-
-
-def closed_up(lists: DataFrame) -> DataFrame:
-    """Ranks from 1 again, after some rows have gone."""
-    return lists.withColumn(
-        "rank", F.row_number().over(Window.partitionBy("user_id").orderBy("rank"))
-    )
+def closed_up(lists: DataFrame, list_column: str) -> DataFrame:
+    """Return the lists ranked from 1 again, after some rows have gone."""
+    place = F.row_number().over(Window.partitionBy(list_column).orderBy("rank"))
+    return lists.withColumn("rank", place)
 
 
 def one_row_a_user(lists: DataFrame) -> DataFrame:

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from benchmarks.servers import connect_server
+from npr_spark.cli.runner import run_jobs
 from npr_spark.config import load_config
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.session import start_spark
@@ -36,3 +37,22 @@ def workspace_in(spark):
         return Workspace(spark, load_config(folder / "config.yaml", overrides))
 
     return make
+
+
+@pytest.fixture(scope="session")
+def command(spark):
+    """Run a command as the command line does, in this process. Returns its workspace."""
+
+    def run(name, config, *overrides, arguments=()):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("npr_spark.storage.session.start_spark", lambda *_: spark)
+            patch.setattr("npr_spark.cli.display.show_progress", lambda: None)
+            return run_jobs(name, config, overrides, *arguments)
+
+    return run
+
+
+@pytest.fixture
+def forget_tables(spark):
+    """Delta caches each table's log, and would not see files that a test changes under it."""
+    return spark._jvm.org.apache.spark.sql.delta.DeltaLog.clearCache

@@ -1,0 +1,123 @@
+"""One MLflow run: its parameters, metrics and artifacts."""
+
+import tempfile
+import time
+import warnings
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from itertools import count
+from pathlib import Path
+
+import mlflow.pyfunc
+from mlflow import MlflowClient, MlflowException
+from mlflow.entities import Metric, Param
+from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+
+import npr_spark
+from npr_spark.errors import SetupError
+from npr_spark.storage import files
+from npr_spark.storage.model_files import ModelFiles
+
+MODEL = "model"
+DATA = "npr"  # the folder of our own files, inside MLflow's `data`
+MODEL_DATA = f"{MODEL}/data/{DATA}"
+
+
+@dataclass(frozen=True)
+class Run:
+    """It can be sent to a worker."""
+
+    tracking_uri: str
+    id: str
+    is_ours: bool = True
+    """False for another warehouse's run, to which no metric or page is added."""
+
+    @property
+    def client(self) -> MlflowClient:
+        return MlflowClient(self.tracking_uri)
+
+    def log_params(self, params: Mapping[str, object]) -> None:
+        self.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in params.items()])
+
+    def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        now = int(time.time() * 1000)
+        if self.is_ours:
+            self.client.log_batch(self.id, [Metric(k, v, now, step) for k, v in metrics.items()])
+
+    def epoch_logger(self, stage: str) -> Callable[[dict[str, float]], None]:
+        """Logs each call's metrics as the next step."""
+        epochs = count(1)
+        return lambda metrics: self.log_metrics(
+            {f"{stage}/{name}": value for name, value in metrics.items()}, next(epochs)
+        )
+
+    def history(self, metric: str) -> list[float]:
+        steps = self.client.get_metric_history(self.id, metric)
+        return [step.value for step in sorted(steps, key=lambda step: step.step)]
+
+    def log_text(self, name: str, text: str) -> None:
+        if self.is_ours:
+            self.client.log_text(self.id, text, name)
+
+    def tag(self, name: str) -> str | None:
+        return self.client.get_run(self.id).data.tags.get(name)
+
+    def set_tag(self, name: str, value: str) -> None:
+        """Tag the run, unless it is in MLflow's bin, where runs take no tags."""
+        if self.client.get_run(self.id).info.lifecycle_stage == "active":
+            self.client.set_tag(self.id, name, value)
+
+    def artifacts(self, folder: str | None = None) -> list[str]:
+        """Return the paths of what lies directly in a folder of the artifacts."""
+        return [each.path for each in self.client.list_artifacts(self.id, folder)]
+
+    def replace_artifact(self, path: str, file: Path) -> None:
+        """Put a file of the same name at `path`, so that a reader gets all of one or the other."""
+        folder = path.rpartition("/")[0]
+        if here := self.files(path).local_path():  # where MLflow would write over it in place
+            files.copy_whole(file, here)
+        else:
+            self.client.log_artifact(self.id, str(file), folder or None)
+
+    def delete_artifacts(self, paths: Collection[str]) -> None:
+        """Delete top-level artifacts, or raise. Some stores ignore the request without a word."""
+        root = self.client.get_run(self.id).info.artifact_uri
+        try:
+            for path in paths:
+                get_artifact_repository(root, self.tracking_uri).delete_artifacts(path)
+        except (MlflowException, NotImplementedError, OSError) as error:
+            raise SetupError(f"{root} refuses to delete: {error}") from error
+        if set(paths).intersection(self.artifacts()):
+            raise SetupError(f"{root} ignores requests to delete")
+
+    @contextmanager
+    def folder(self, name: str) -> Iterator[Path]:
+        """A scratch folder that ends up among the run's artifacts."""
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(scratch)
+            self.client.log_artifacts(self.id, scratch, name)
+
+    def log_pyfunc(self, loader: str, signature: ModelSignature, packages: Sequence[str]) -> None:
+        """Make a model, with a copy of our code, of what is stored under MODEL_DATA."""
+        with self.folder(MODEL) as model, tempfile.TemporaryDirectory() as scratch:
+            data = Path(scratch, DATA)
+            data.mkdir()
+            # A local version such as `+cu130` names a build that PyPI does not have.
+            pins = [f"{name}=={metadata.version(name).partition('+')[0]}" for name in packages]
+            # With an example, MLflow would load the whole model again just to try it.
+            warnings.filterwarnings("ignore", ".*An input example was not provided")
+            mlflow.pyfunc.save_model(
+                str(model),
+                loader_module=loader,
+                data_path=str(data),
+                code_paths=list(npr_spark.__path__),
+                signature=signature,
+                pip_requirements=pins,
+            )
+
+    def files(self, name: str = MODEL_DATA) -> ModelFiles:
+        root = self.client.get_run(self.id).info.artifact_uri
+        return ModelFiles(f"{root}/{name}".rstrip("/"), self.tracking_uri)

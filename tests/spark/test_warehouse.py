@@ -1,0 +1,134 @@
+"""Whose tables they are, and what is kept of them, after weeks and other writers."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from photo_site import ranked
+from stored_files import age, released_site
+
+from npr_spark.config import load_config
+from npr_spark.errors import DataError, SetupError
+from npr_spark.jobs.clean import clean
+from npr_spark.jobs.freshness import Freshness
+from npr_spark.jobs.products import products
+from npr_spark.jobs.rollback import rollback
+from npr_spark.jobs.workspace import Workspace
+from npr_spark.storage import delta_log
+from npr_spark.storage.vacuum import vacuum
+
+
+@pytest.fixture
+def workspace(workspace_in, tmp_path):
+    return workspace_in(tmp_path, {})
+
+
+def test_a_table_stays_ours_when_delta_drops_our_commits(spark, workspace, forget_tables):
+    warehouse = workspace.warehouse
+    warehouse.write("likes", spark.range(3), {"lineage": {"ingest": "it's \\ this"}})
+    delta_log.drop_history(warehouse, "likes")
+    forget_tables()
+    assert not any(commit.notes for commit in warehouse.commits("likes"))
+    assert warehouse.read("likes").notes["lineage"] == {"ingest": "it's \\ this"}
+    assert warehouse.names() == ["likes"]
+
+
+def test_only_a_change_of_rows_makes_a_table_stale(spark, workspace):
+    warehouse, name = workspace.warehouse, workspace.warehouse.home.sql_name("likes")
+    warehouse.write("likes", spark.range(3), {"lineage": {"ingest": "a"}})
+    Freshness(workspace, "sample").note_done()
+    spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('team.url' = 'ours', 'comment' = 'Faves')")
+    assert Freshness(workspace, "sample").is_current()
+    spark.sql(f"DELETE FROM {name}")
+    assert not Freshness(workspace, "sample").is_current()
+    assert warehouse.state("likes").edited
+
+    warehouse.write("likes", spark.range(3), {})
+    detail = spark.sql(f"DESCRIBE DETAIL {name}").first()
+    assert (detail.properties["team.url"], detail.description) == ("ours", "Faves")
+
+
+def test_a_format_that_was_never_released_is_refused(spark, workspace):
+    writer = spark.range(1).write.format("delta")
+    notes = json.dumps({"npr_spark_format": 2})
+    writer.option("userMetadata", notes).save(f"{workspace.config.warehouse}/likes")
+    with pytest.raises(DataError, match="format 2, which was never released"):
+        workspace.warehouse.read("likes")
+
+
+def test_a_folder_that_only_spark_can_list_is_not_taken_for_empty(spark, workspace, monkeypatch):
+    warehouse = workspace.warehouse
+    (folder := Path(workspace.config.warehouse, "mine", "2024")).mkdir(parents=True)
+    (folder / "holiday.jpg").write_text("pixels")
+
+    def refuse(location):
+        raise OSError("403")
+
+    monkeypatch.setattr("npr_spark.storage.files.located", refuse)
+    with pytest.raises(DataError, match="did not make"):
+        warehouse.write("mine", spark.range(1), {})
+    warehouse.write("new", spark.range(1), {})
+    assert warehouse.names() == ["new"]
+    assert [file.name for file in folder.parent.iterdir()] == ["2024"]
+
+
+def test_a_folder_that_nothing_can_list_is_refused(spark, workspace):
+    home = type(workspace.warehouse.home)("nosuchstore:/warehouse")
+    with pytest.raises(SetupError, match="may not be empty"):
+        home.claim(spark, "likes")
+
+
+def test_keep_days_holds_past_a_week(spark, workspace_in, tmp_path, forget_tables):
+    warehouse = workspace_in(tmp_path, {}).warehouse
+    for night in (1, 2):
+        warehouse.write("likes", spark.range(night, numPartitions=1), {"night": night})
+    age(Path(warehouse.folder), days=20)
+    forget_tables()
+    month, week = (workspace_in(tmp_path, {}, f"clean.keep_days={n}").warehouse for n in (30, 7))
+    assert vacuum(month, "likes", month.retention, dry_run=False) == (0, True)
+    assert week.latest_with("likes", {"night": 1}).rows.count() == 1
+    assert vacuum(week, "likes", week.retention, dry_run=False) == (1, False)
+    assert week.latest_with("likes", {"night": 1}) is None
+
+
+def test_a_rollback_of_products_works_after_weeks(spark, tmp_path, forget_tables):
+    config, table = released_site(tmp_path), "product_recommendations"
+    for other in (tmp_path / "w").glob("[a-z]*"):  # which would only make `clean` slow
+        if other.name not in ("photos", "products", table):
+            shutil.rmtree(other)
+    age(tmp_path / "w", days=12)
+    forget_tables()
+    workspace = Workspace(spark, load_config(config))
+
+    def lists(column="product_id"):
+        return ranked(workspace.warehouse.read(table).rows, column)
+
+    clean(workspace)
+    first = workspace.warehouse.latest_with(table, {"model_version": 1}).rows
+    assert rollback(workspace, products=True) == 1
+    assert (lists(), lists("generated_at")) == tuple(
+        ranked(first, column) for column in ("product_id", "generated_at")
+    )
+
+    products(workspace)
+    delta_log.drop_history(workspace.warehouse, table)
+    forget_tables()
+    assert rollback(workspace, products=True) == 1
+    assert lists() == ranked(first, "product_id")
+    assert lists("generated_at") != ranked(first, "generated_at")
+
+
+def test_clean_drops_a_studys_tables_and_the_features_of_deleted_photos(spark, workspace_in, tmp_path):
+    (tmp_path / "deleted.csv").write_text("user_id\nann\n")
+    workspace = workspace_in(tmp_path, {}, "clean.keep_days=0", "filters.deleted_users=deleted.csv")
+    warehouse, study = workspace.warehouse, workspace.warehouse.aside("compare")
+    photos = pa.table({"user_id": ["ann", "bob"], "image": ["ann.jpg", "bob.jpg"]})
+    warehouse.write("photos", spark.createDataFrame(photos), {})
+    warehouse.append("image_features", spark.createDataFrame(photos.select(["image"])))
+    study.write("likes", spark.createDataFrame(photos), {})
+    page = Path(study.save("compare.html", "findings"))
+    clean(workspace)
+    assert [row.image for row in warehouse.read("image_features").rows.collect()] == ["bob.jpg"]
+    assert [file.name for file in page.parent.iterdir()] == ["compare.html"]
