@@ -1,7 +1,7 @@
 """The default recipe's first stage: a weighted sum of blocks, each a matrix product or co-likes."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -52,10 +52,10 @@ class Blend(Scorer):
     """Two rows: each block's weight for a user of mean activity, and its slope."""
     activity_scale: Tensor
     """The mean and the standard deviation of log(likes)."""
-    attribute_count: Tensor = field(default_factory=lambda: torch.tensor(0), kw_only=True)
-    half_life: Tensor = field(default_factory=lambda: torch.tensor(torch.inf), kw_only=True)
+    attribute_count: Tensor
+    half_life: Tensor
     """A like counts about half as much once the user has liked this many more."""
-    context_scales: Tensor = field(default_factory=lambda: torch.empty(0), kw_only=True)
+    context_scales: Tensor
     """What each column of the contexts was multiplied by."""
 
     @classmethod
@@ -96,6 +96,7 @@ class Blend(Scorer):
             weights=torch.tensor([start, [0.0] * len(start)]),
             activity_scale=torch.tensor([0.0, 1.0]),
             attribute_count=torch.tensor(attribute_count),
+            half_life=torch.tensor(torch.inf),
             context_scales=torch.cat([torch.empty(0), *scales]),
         ).to(latent.device)
 
@@ -125,11 +126,9 @@ class Blend(Scorer):
 
     def parts(self, users: Users, items: Array, contexts: Mapping[str, int]) -> dict[str, Tensor]:
         blocks = self.block_scores(users, items)[0] * self.user_weights(users.likes)[:, None]
-        # Models of formats 1 and 2 do not name their contexts.
-        names = list(contexts) or [f"context {n}" for n in range(1, len(self.taste_widths))]
         parts: dict[str, Tensor] = {}
-        each = zip(block_names(names, bool(self.attribute_count)), blocks.unbind(2), strict=True)
-        for block, part in each:
+        names = block_names(contexts, bool(self.attribute_count))
+        for block, part in zip(names, blocks.unbind(2), strict=True):
             name = "popularity" if block == "hubness" else block.removeprefix("has_")
             parts[name] = parts.get(name, 0) + part
         return parts

@@ -1,7 +1,7 @@
 """C-NPR as the paper gives it (§4, §5.2): the network, its objective and its ranking."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -99,7 +99,7 @@ class BranchMean(Scorer):
     features: Tensor
     weights: Tensor
     biases: Tensor
-    relu: Tensor = field(default_factory=lambda: torch.tensor(True))
+    relu: Tensor
 
     def scores(self, users: Users, items: slice, out: Tensor) -> None:
         factors = self.item_tables.shape[2]
@@ -125,8 +125,6 @@ class BranchMean(Scorer):
             for table, weights in zip(self.item_tables, self.weights, strict=True)
         ]
         queries = self.weights.new_tensor(users.vectors)
-        if self.features.shape[1] and not contexts:  # formats 1 and 2 do not name them
-            contexts = {"contexts": self.features.shape[1]}
         return block_products(queries, (rows[0] + rows[1]) / 2, contexts)
 
     def item_vectors(self, items: Array) -> Tensor:

@@ -42,7 +42,7 @@ class WarmStart:
 
     def still_fits(self, likes: int) -> bool:
         """Whether its block weights and second stage were fitted to about this many likes."""
-        return abs(likes / self.learned.get("validated_at_likes", np.inf) - 1) <= MOST_GROWTH
+        return abs(likes / self.learned["validated_at_likes"] - 1) <= MOST_GROWTH
 
     def layers(self, device: torch.device) -> list[Tensor]:
         layers = self.scorer.first_layer, self.scorer.first_bias, self.scorer.last_layer

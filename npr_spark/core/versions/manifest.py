@@ -10,6 +10,7 @@ from npr_spark.errors import DataError
 FORMAT_VERSION = 3
 FILE = "manifest.json"
 ITEM_SIDE = "item_side"
+NETWORK_FILE = "image_network.json"  # beside the contexts: what made the visual vectors
 HELD_OUT = "held_out"  # the checkpoint that has seen only the training likes
 
 
@@ -26,7 +27,7 @@ class Manifest:
     likes_stamp: str
     """Identifies the state of the `likes` table that the model has seen."""
     contexts: dict[str, int] = field(default_factory=dict)
-    """The width of each item context, in the model's order. Formats 1 and 2 do not say."""
+    """The width of each item context, in the model's order."""
     attributes: bool = False
     format_version: int = FORMAT_VERSION
 
@@ -36,9 +37,9 @@ class Manifest:
     @classmethod
     def load(cls, folder: Path) -> Self:
         fields = json.loads((folder / FILE).read_text())
-        if fields["format_version"] > FORMAT_VERSION:
+        if (found := fields["format_version"]) != FORMAT_VERSION:
+            advice = "Upgrade npr-spark." if found > FORMAT_VERSION else "Run train."
             raise DataError(
-                f"this model has format {fields['format_version']}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade npr-spark."
+                f"this model has format {found}, and this release reads {FORMAT_VERSION}. {advice}"
             )
         return cls(**fields)
