@@ -154,6 +154,37 @@ def test_a_new_user_is_folded_in_from_their_likes(name):
     assert (lists.item_id % 6 == lists.row % 6).mean() > 0.6
 
 
+def lists_for(items, rows, liked):
+    rows = rows.append_column("liked", pa.array(liked, pa.list_(pa.int64())))
+    return items.recommend(rows, 5).to_pandas().groupby("row").item_id.agg(list).tolist()
+
+
+def test_a_known_user_is_ranked_on_todays_likes_as_a_new_one_is():
+    recipe = fitted("default recipe")
+    items = ItemSide(pa.array(range(180)), recipe.scorer(), Popularity(torch.ones(180)))
+    rows = shards.to_rows(pa.array(range(3)), some_users(recipe, 3), {})
+    stored = rows["likes"].to_pylist()
+    moved, unchanged, _ = lists_for(items, rows, [stored[2], None, []])
+    assert [moved, unchanged] == lists_for(items, strangers(2), [stored[2], stored[1]])
+    assert {item % 6 for item in moved} == {2}
+
+
+def test_a_trained_user_vector_stays_and_only_todays_likes_are_left_out():
+    recipe = fitted("NPR")
+    items = ItemSide(pa.array(range(180)), recipe.scorer(), Popularity(torch.ones(180)))
+    rows = shards.to_rows(pa.array([0]), some_users(recipe, 1), {})
+    (best,) = lists_for(items, rows, [[]])
+    assert set(best) & set(rows["likes"][0].as_py())
+    assert lists_for(items, rows, [best[:1]])[0][:4] == best[1:]
+
+
+def test_the_latest_likes_go_before_the_stored_ones():
+    items = ItemSide(pa.array("abcd"), Popularity(torch.ones(4)), Popularity(torch.ones(4)))
+    rows = pa.table({"likes": [[2, 0], [1], None], "liked": [["d", "a", "new"], None, ["b"]]})
+    merged = items.with_stored_likes(rows)["liked"].to_pylist()
+    assert merged == [["d", "a", "new", "c"], ["b"], ["b"]]
+
+
 @pytest.mark.parametrize("name", ["default recipe", "VNPR", "C-NPR", "TBPR", "C-BPR"])
 def test_a_new_item_is_placed_by_its_contexts(name):
     recipe, users = fitted(name), some_users(fitted(name), 60)

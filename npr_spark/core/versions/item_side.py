@@ -14,10 +14,17 @@ import torch
 from scipy import sparse
 from torch.nn import functional as F
 
-from npr_spark.core.arrays import Array, indicator, listed_among, places_among, unit_rows
+from npr_spark.core.arrays import (
+    Array,
+    from_places,
+    indicator,
+    listed_among,
+    places_among,
+    to_places,
+    unit_rows,
+)
 from npr_spark.core.devices import chosen_device
 from npr_spark.core.models.attributes import AttributeLifts
-from npr_spark.core.models.blend import Blend
 from npr_spark.core.models.bpr import BiasedFactors
 from npr_spark.core.models.cnpr import BranchMean
 from npr_spark.core.models.factors import Factors
@@ -32,7 +39,7 @@ from npr_spark.core.versions import shards
 
 SCORERS: dict[str, type[Scorer]] = {
     scorer.kind: scorer
-    for scorer in (Blend, Reranked, BranchMean, BiasedFactors, PerceptronScores, Factors)
+    for scorer in (Reranked, BranchMean, BiasedFactors, PerceptronScores, Factors)
 }
 ATTRIBUTES, ITEMS_FILE = "attributes", "items.parquet"
 
@@ -106,16 +113,17 @@ class ItemSide:
         )
 
     def recommend(self, rows: pa.Table, k: int, memory_mb: float = DEFAULT_MEMORY_MB) -> pa.Table:
-        """Lists for shard rows. `row` in the result is the user's place in `rows`.
+        """Return lists for shard rows. `row` in the result is the user's place in `rows`.
 
-        `liked` lists a user's item ids as they are today, the latest first, and `exclude` others to
-        leave out. A row with no vector is ranked by `liked`, by its `attributes`, or by popularity.
+        `liked` holds all of a user's item ids as they are today, the latest first. Unless it is
+        null, it replaces the stored likes. `exclude` holds other ids to leave out.
+        A row with no vector is ranked by `liked`, by its `attributes`, or by popularity.
         """
         parts = []
         for source, scorer, chosen, users in self._by_source(rows):
             excluded = users.likes
-            for name in {"liked", "exclude"}.intersection(rows.column_names):
-                excluded = excluded + listed_among(rows[name].filter(chosen), self.item_ids)
+            if "exclude" in rows.column_names:
+                excluded = excluded + listed_among(rows["exclude"].filter(chosen), self.item_ids)
             lists = self._ranked(scorer, users, excluded, k, memory_mb)
             columns = {
                 "row": np.flatnonzero(chosen)[lists.user],
@@ -127,6 +135,34 @@ class ItemSide:
             parts.append(pa.table(columns))
         return pa.concat_tables(parts)
 
+    def users(self, rows: pa.Table) -> Users:
+        """Return the users of shard rows, with `liked` in place of the stored likes where given."""
+        stored = shards.from_rows(rows, len(self.item_ids))
+        if "liked" not in rows.column_names:
+            return stored
+        not_given = np.array(rows["liked"].is_null(), dtype=np.float32)
+        kept = stored.likes.multiply(not_given[:, None]).tocsr()
+        return Users(stored.vectors, kept + places_among(rows["liked"], self.item_ids))
+
+    def with_stored_likes(self, rows: pa.Table) -> pa.Table:
+        """Return shard rows whose `liked` also holds the stored likes, after those given.
+
+        It is for callers of `recommend` who know only a user's latest likes.
+        """
+        if "liked" not in rows.column_names:
+            return rows
+        stored = self.ids_of(to_places(rows["likes"], len(self.item_ids)))
+        merged = [
+            list(dict.fromkeys((latest or []) + earlier))
+            for latest, earlier in zip(rows["liked"].to_pylist(), stored.to_pylist(), strict=True)
+        ]
+        return rows.drop_columns("liked").append_column("liked", pa.array(merged, stored.type))
+
+    def ids_of(self, likes: sparse.csr_array) -> pa.ListArray:
+        """Return each user's likes as a list of item ids, the latest first."""
+        ordered = from_places(likes)
+        return pa.ListArray.from_arrays(ordered.offsets, self.item_ids.take(ordered.values))
+
     def _ranked(
         self, scorer: Scorer, users: Users, excluded: sparse.csr_array, k: int, memory_mb: float
     ) -> Lists:
@@ -137,7 +173,7 @@ class ItemSide:
 
     def _by_source(self, rows: pa.Table) -> Iterator[tuple[str, Scorer, Array, Users]]:
         def users(chosen: Array) -> Users:
-            return shards.from_rows(rows.filter(chosen), len(self.item_ids))
+            return self.users(rows.filter(chosen))
 
         known = np.array(rows["vector"].is_valid(), dtype=bool)
         yield "model", self.scorer, known, users(known)
