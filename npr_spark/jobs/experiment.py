@@ -72,6 +72,7 @@ def _scores(name: str, trial: Config, trials: Trials, parent: Run) -> Scores:
         **trial.sample.model_dump(include={"draws_per_like", "negatives"}),
         "contexts": trial.features.model_dump(include=set[str](trial.train.contexts or ())),
         "image_network": trial.features.images.network,
+        "image_revision": trials.inputs.notes.get("item_features", {}).get("image_revision"),
         "release": metadata.version("npr-spark"),
     }
     registry, key = trials.workspace.registry, key_of([parent.id, params])
@@ -86,18 +87,21 @@ def _scores(name: str, trial: Config, trials: Trials, parent: Run) -> Scores:
         scores = trials.scores(trial, run.epoch_logger("train"))
         with run.folder(SCORES) as folder:
             pq.write_table(pa.table(scores), folder / SCORES_FILE)
-        run.log_metrics(
-            {
-                metric + suffix: bound
-                for metric, column in scores.items()
-                for suffix, bound in zip(
-                    ("", "_low", "_high"), asdict(bootstrap.mean(column)).values(), strict=True
-                )
-            }
-        )
+        run.log_metrics(_means(scores))
     seconds = time.perf_counter() - started
     log.info("%s: recall@10 %.4f, in %.0f s", name, scores["recall_at_10"].mean(), seconds)
     return scores
+
+
+def _means(scores: Scores) -> dict[str, float]:
+    """Return each metric's mean, and the ends of its interval where it has one."""
+    means = {}
+    for metric, column in scores.items():
+        mean = bootstrap.mean(column)
+        means[metric] = mean.value
+        if mean.is_bounded:
+            means |= {f"{metric}_low": mean.low, f"{metric}_high": mean.high}
+    return means
 
 
 def _fingerprint(workspace: Workspace) -> str:

@@ -54,10 +54,10 @@ def tune(workspace: Workspace) -> list[Finding]:
     files.write(output, yaml.safe_dump(tuned, allow_unicode=True, sort_keys=False).encode())
     log.info("wrote %s", output)
     first = record.tried[0][1][METRIC]
-    rows = [
-        [_shown(point), bootstrap.mean(scores[METRIC]), bootstrap.gain([scores[METRIC]], [first])]
-        for point, scores in ranked[:SHOWN_TRIALS]
-    ]
+    rows = []
+    for point, scores in ranked[:SHOWN_TRIALS]:
+        gain = None if scores[METRIC] is first else bootstrap.gain([scores[METRIC]], [first])
+        rows.append([_shown(point), bootstrap.mean(scores[METRIC]), gain])
     title = f"The best of {len(ranked)} trials, on validation likes"
     return [Finding(title, ["settings", "NDCG@20", "over the first trial"], rows)]
 

@@ -47,10 +47,12 @@ def _drawing(chart: Chart, x: str, y: str) -> Iterator[Axes]:
 def estimates(
     title: str, x: str, y: str, lines: Mapping[str, Sequence[tuple[float, Estimate]]]
 ) -> Chart:
-    with _drawing(chart := Chart(title, "Bars are 95% intervals over users."), x, y) as axes:
+    chart = Chart(title, "Bars are 95% intervals over users. A point with too few hits has none.")
+    with _drawing(chart, x, y) as axes:
         for name, points in lines.items():
             at, value, low, high = np.transpose([(n, e.value, e.low, e.high) for n, e in points])
             errors = np.maximum([value - low, high - value], 0)
+            errors[np.isinf(errors)] = np.nan
             axes.errorbar(at, value, errors, label=name, marker="o", markersize=3, capsize=2)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return chart

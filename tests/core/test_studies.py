@@ -13,6 +13,7 @@ from npr_spark.core.studies.exposure import exposure
 from npr_spark.core.studies.findings import cell_text
 from npr_spark.core.studies.paper_findings import SHOWN, findings
 from npr_spark.core.studies.paper_grid import PRESETS, paper_grid
+from npr_spark.pages import charts
 
 
 def test_an_interval_is_about_two_standard_errors_each_way(rng):
@@ -29,6 +30,45 @@ def test_a_gain_is_paired_by_user(rng):
     found = bootstrap.gain([1.02 * values, 1.04 * values], [values, values])
     assert [found.low, found.value, found.high] == pytest.approx([0.03] * 3, abs=1e-5)
     assert bootstrap.gain([values], [0 * values]) is None
+
+
+def hits(count, users=200):
+    return np.where(np.arange(users) < count, np.linspace(0.3, 1, users), 0)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        (0.792 * hits(1), hits(1)),
+        (hits(40), hits(2)),
+        (hits(0), hits(40)),
+        (hits(41), hits(40)),
+    ],
+    ids=["one user has the only hit", "they have few", "we have none", "one user differs"],
+)
+def test_a_gain_that_rests_on_a_few_users_has_no_interval(ours, theirs):
+    found = bootstrap.gain([ours], [theirs])
+    assert (found.low, found.high) == (-np.inf, np.inf)
+    assert str(found) == f"{ours.sum() / theirs.sum() - 1:+.1%} (too few to tell)"
+
+
+@pytest.mark.parametrize("column", [hits(0), hits(9), np.ones(50)])
+def test_a_mean_of_few_hits_or_of_equal_scores_has_no_interval(column):
+    assert str(bootstrap.mean(column)) == f"{column.mean():.4f} (too few to tell)"
+
+
+@pytest.mark.parametrize("expected_hits", [2, 5, 15, 60])
+def test_intervals_hold_the_true_value_however_few_the_hits(rng, expected_hits):
+    rate, held = expected_hits / 300, []
+    for ours, theirs in (rng.random((300, 2, 300)) < rate) * rng.uniform(0.2, 1, (300, 2, 300)):
+        mean, gain = bootstrap.mean(ours), bootstrap.gain([ours], [theirs])
+        held.append([mean.low <= 0.6 * rate <= mean.high, not gain or gain.low <= 0 <= gain.high])
+    assert np.mean(held, axis=0).min() > 0.91
+
+
+def test_a_chart_draws_a_point_that_has_no_interval():
+    points = [(5, bootstrap.mean(hits(1))), (10, bootstrap.mean(hits(50)))]
+    assert b"<svg" in charts.estimates("recall", "k", "recall@k", {"NPR": points}).svg
 
 
 def test_brought_lists_lose_known_likes_and_repeats_but_not_unknown_items():

@@ -6,19 +6,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 LONGEST_CELL = 200
+NO_INTERVAL = "(too few to tell)"
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its 95% interval, which is unbounded where there are too few users to tell."""
+    """A value with its 95% interval, which is unbounded where there are too few hits to tell."""
 
     value: float
     low: float
     high: float
 
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
     def __str__(self) -> str:
-        margin = f" ±{(self.high - self.low) / 2:.4f}"
-        return f"{self.value:.4f}" + margin * math.isfinite(self.low)
+        margin = f"±{(self.high - self.low) / 2:.4f}" if self.is_bounded else NO_INTERVAL
+        return f"{self.value:.4f} {margin}"
 
 
 @dataclass(frozen=True)
@@ -26,8 +31,8 @@ class Gain(Estimate):
     """A ratio, less one."""
 
     def __str__(self) -> str:
-        bounds = f" ({self.low:+.1%} to {self.high:+.1%})"
-        return f"{self.value:+.1%}" + bounds * math.isfinite(self.low)
+        bounds = f"({self.low:+.1%} to {self.high:+.1%})" if self.is_bounded else NO_INTERVAL
+        return f"{self.value:+.1%} {bounds}"
 
 
 @dataclass(frozen=True)
