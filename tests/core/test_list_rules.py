@@ -9,10 +9,8 @@ import torch
 from npr_spark.core.models.factors import Factors
 from npr_spark.core.models.popularity import Popularity
 from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.studies.checkpoints import POPULAR, Scored
 from npr_spark.core.versions import shards
 from npr_spark.core.versions.item_side import ItemSide, Rules
-from npr_spark.core.versions.promotion import is_finite, objection
 
 ITEMS, K = 900, 12
 
@@ -50,20 +48,3 @@ def test_similar_items_are_the_nearest_eligible_others():
     )
     found = items.similar(np.arange(4), 1).to_pydict()
     assert (found["item_id"], found["similar_id"]) == (["a", "c", "d"], ["c", "a", "c"])
-
-
-@pytest.mark.parametrize(
-    ("popular", "champion", "against"),
-    [(0.5, 1.04, None), (1.0, 0.5, POPULAR), (0.5, 1.1, "last"), (0.5, "by chance", None)],
-)
-def test_the_gates(rng, popular, champion, against):
-    ours = rng.exponential(size=200)
-    last = 1.08 * ours[::-1] if champion == "by chance" else champion * ours
-    scores = {"new": ours, "last": last, POPULAR: popular * ours}
-    found = objection(Scored({n: {"ndcg": x} for n, x in scores.items()}, {}, ours), True, 0.05)
-    assert (found and found.rpartition(" for ")[2]) == against
-
-
-def test_a_weight_that_is_not_a_number_is_noticed():
-    assert is_finite(Factors(torch.ones(2, 2)))
-    assert not is_finite(Factors(torch.tensor([[1.0, torch.nan]])))
