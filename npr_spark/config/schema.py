@@ -84,6 +84,11 @@ class Visual(Section):
 class Images(Section):
     network: ModelName = "facebook/dinov2-small"
     """The Transformers vision model that reads `image` files: a hub id, or a folder."""
+    revision: str | None = Field(default=None, min_length=1)
+    """A commit, tag or branch of that hub id. By default, the commit that the warehouse first
+    extracted with. Another one extracts every file again."""
+    max_unreachable_share: Share | Literal[1] = 0.05
+    """The share of image files that may be missing or unreadable. `1` accepts anything."""
 
 
 class Features(Section):

@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from npr_spark.core.contexts import context_class, contexts_of, reads_image_files
 from npr_spark.jobs.image_files import with_image_features
+from npr_spark.jobs.image_networks import pinned_network
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.transforms.item_features import fitting_sample, item_features
 
@@ -19,7 +20,10 @@ def features(workspace: Workspace) -> None:
     if not (names := contexts_of(items.rows.columns)):
         log.info("the items have no context")
         return
-    rows = with_image_features(workspace, items.rows)
+    rows, network = items.rows, None
+    if reads_image_files(rows.columns):
+        network = pinned_network(workspace, config.features.images)
+        rows = with_image_features(workspace, rows, network)
     fitted, widths = {}, {}
     for name in names:
         settings = dict(getattr(config.features, name))
@@ -31,13 +35,15 @@ def features(workspace: Workspace) -> None:
         else:
             log.info("%s: left out, since the items hold too little of it", name)
 
+    used = config.features.model_dump(include=set(fitted))
+    if network and "visual" in used:
+        used["visual"] |= {"network": network.name, "revision": network.revision}
     notes = {
         "lineage": {**items.notes["lineage"], "features": uuid4().hex},
-        "settings": config.features.model_dump(include=set(fitted)),
+        "settings": used,
         "widths": widths,
-        "image_network": config.features.images.network
-        if reads_image_files(items.rows.columns)
-        else None,
+        "image_network": network and network.name,
+        "image_revision": network and network.revision,
     }
     blobs = pa.array([context.to_bytes() for context in fitted.values()], pa.binary())
     transforms = pa.table({"context": pa.array(list(fitted), pa.string()), "transform": blobs})

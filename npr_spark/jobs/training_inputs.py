@@ -1,5 +1,6 @@
 """The tables that `train` reads, pinned as lists of files that any worker can open."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -18,6 +19,7 @@ from npr_spark.core.recipes.presets import WITHOUT_ITEM_CONTEXTS
 from npr_spark.core.training.data import TrainingData
 from npr_spark.core.training.splits import POSITIVES, Bucket
 from npr_spark.core.training.team import Team
+from npr_spark.core.versions.manifest import NETWORK_FILE
 from npr_spark.errors import DataError
 from npr_spark.storage.parquet_files import READERS, by_partition, choose_reader, row_groups
 from npr_spark.storage.warehouse import Warehouse, shared_lineage
@@ -112,12 +114,16 @@ class TrainingInputs:
         return Bucket(pa.concat_tables(groups or [self.split_schema.empty_table()]), items)
 
     def save_transforms(self, folder: Path) -> None:
-        """Copy the fitted contexts, so that a later `features` cannot change a model."""
+        """Store the fitted contexts and their image network, which `features` may later change."""
         for group in row_groups(self.files.get("context_transforms", [])):
             for row in group.to_pylist():
                 if row["context"] in self.context_widths:
                     folder.mkdir(exist_ok=True)
                     (folder / f"{row['context']}.safetensors").write_bytes(row["transform"])
+        if "visual" in self.context_widths:
+            notes = self.notes["context_transforms"]
+            network = {key: notes.get(key) for key in ("image_network", "image_revision")}
+            (folder / NETWORK_FILE).write_text(json.dumps(network))
 
     @cached_property
     def _split_files(self) -> dict[str, list[str]]:

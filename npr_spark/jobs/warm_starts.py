@@ -9,10 +9,12 @@ import pyarrow as pa
 from npr_spark.core.models.reranked import Reranked
 from npr_spark.core.recipes.warm_start import WarmStart
 from npr_spark.core.versions.manifest import HELD_OUT
+from npr_spark.jobs.held_out_scores import UnreadableVersionError, reading
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.model_files import ModelFiles
 
-# With another split, the checkpoint would have seen today's held-out likes.
+# With another split, the checkpoint would have seen today's held-out likes. With another image
+# network, its block weights would be those of other vectors.
 SHARED = (
     "recipe",
     "contexts",
@@ -21,6 +23,8 @@ SHARED = (
     "sample.seed",
     "sample.validation",
     "sample.test",
+    "features.visual.network",
+    "features.visual.revision",
 )
 
 log = logging.getLogger(__name__)
@@ -44,11 +48,19 @@ class StoredStart:
 
 
 def champions_start(workspace: Workspace, params: Mapping[str, object]) -> StoredStart | None:
+    """Return the champion's checkpoint, or None if a run with these params cannot start there."""
     if not (champion := workspace.registry.find_champion(workspace.config.mlflow.image_model)):
         return None
-    record = champion.run.client.get_run(champion.run.id).data
-    if changed := [name for name in SHARED if record.params.get(name) != str(params[name])]:
+    try:
+        with reading(champion):
+            record = champion.run.client.get_run(champion.run.id).data
+            (files := champion.run.files(HELD_OUT)).manifest()
+    except UnreadableVersionError as error:
+        log.warning("starting afresh, since %s", error)
+        return None
+    todays = {name: str(value) for name, value in params.items()}
+    if changed := [name for name in SHARED if record.params.get(name) != todays.get(name)]:
         log.info("starting afresh, since %s differs from the champion's", changed[0])
         return None
     log.info("starting from version %d", champion.number)
-    return StoredStart(champion.run.files(HELD_OUT), record.metrics)
+    return StoredStart(files, record.metrics)

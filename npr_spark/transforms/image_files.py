@@ -5,10 +5,12 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from npr_spark.core.images.decoding import FEATURES_SCHEMA
+from npr_spark.core.images.pretrained import NetworkVersion
+from npr_spark.databricks import VOLUMES
 from npr_spark.limits import IMAGE_BYTES
 from npr_spark.transforms.arrow_udfs import map_batches
 
@@ -29,25 +31,31 @@ def with_absolute_paths(rows: DataFrame, folder: str) -> DataFrame:
     )
 
 
+def openable(path: str) -> str:
+    """Return the path by which Python opens a file. Spark lists a volume's as `dbfs:/Volumes/…`."""
+    return path.removeprefix("dbfs:") if path.startswith(f"dbfs:{VOLUMES}") else path
+
+
 def files_of(rows: DataFrame, fingerprint: Callable[[str], tuple[int, int] | None]) -> DataFrame:
     """Each distinct file as it is now."""
 
     def look(batch: pa.Table) -> pa.Table:
-        found = [fingerprint(path) or (-1, -1) for path in batch["image"].to_pylist()]
+        found = [fingerprint(openable(path)) or (-1, -1) for path in batch["image"].to_pylist()]
         return pa.table([batch["image"], *zip(*found, strict=True)], FILES.names)
 
     return map_batches(rows.select("image").dropna().distinct(), look, FILES)
 
 
 def extracted(
-    files: DataFrame, count: int, network: str, content: Callable[[str], bytes | None]
+    files: DataFrame, count: int, network: NetworkVersion, content: Callable[[str], bytes | None]
 ) -> DataFrame:
     """The features of each of these `count` files, or its `problem`."""
 
     def extract(batch: pa.Table) -> pa.Table:
         rows = batch.to_pylist()
         features = loaded_network(network).extract(
-            content(row["image"]) if row["bytes"] <= IMAGE_BYTES else None for row in rows
+            content(openable(row["image"])) if 0 <= row["bytes"] <= IMAGE_BYTES else None
+            for row in rows
         )
         return pa.table([*batch.columns, *features.columns], schema.names)
 
@@ -60,8 +68,13 @@ def extracted(
         .otherwise(F.col("problem"))
     )
     return map_batches(spread, extract, schema).withColumns(
-        {"problem": problem, "network": F.lit(network)}
+        {"problem": problem, "network": F.lit(network.name), "revision": F.lit(network.revision)}
     )
+
+
+def is_unreachable() -> Column:
+    """Return whether a row of features is of a file that was missing or could not be read."""
+    return (F.col("bytes") < 0) | F.col("problem").eqNullSafe(UNREADABLE)
 
 
 def settled(features: DataFrame) -> DataFrame:
@@ -92,7 +105,9 @@ def with_features(rows: DataFrame, features: DataFrame) -> DataFrame:
 
 
 @lru_cache(maxsize=1)
-def loaded_network(name: str) -> "ImageNetwork":
+def loaded_network(network: NetworkVersion) -> "ImageNetwork":
+    """Return exactly this network, loaded once in each process, or raise `ConfigError`."""
     from npr_spark.core.images.network import ImageNetwork  # brings torch with it
 
-    return ImageNetwork(name)
+    network.require_unchanged()
+    return ImageNetwork(network.name, network.revision)

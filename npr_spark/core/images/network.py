@@ -14,8 +14,14 @@ from npr_spark.limits import IMAGE_PIXELS
 class ImageNetwork:
     """A Transformers vision model, named by hub id or folder, without its classifier."""
 
-    def __init__(self, name: str, batch_size: int = 16, max_pixels: int = IMAGE_PIXELS) -> None:
-        self._prepare, self._network = load_pretrained(name, "AutoImageProcessor")
+    def __init__(
+        self,
+        name: str,
+        revision: str | None = None,
+        batch_size: int = 16,
+        max_pixels: int = IMAGE_PIXELS,
+    ) -> None:
+        self._prepare, self._network = load_pretrained(name, "AutoImageProcessor", revision)
         self._batch_size = batch_size
         self._max_pixels = max_pixels
 

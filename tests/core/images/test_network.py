@@ -1,7 +1,10 @@
+import shutil
+
 import pytest
 from PIL import Image
 
 from npr_spark.core.images.network import FEATURES_SCHEMA, ImageNetwork
+from npr_spark.core.images.pretrained import NetworkVersion
 from npr_spark.errors import ConfigError
 
 transformers = pytest.importorskip("transformers")
@@ -42,3 +45,39 @@ def test_each_load_gives_the_same_features(folder, encode):
 def test_a_folder_with_no_model_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="cannot load the model"):
         ImageNetwork(str(tmp_path))
+
+
+def save_network(folder, seed):
+    transformers.set_seed(seed)
+    transformers.ResNetModel(transformers.ResNetConfig(**CONFIGS["resnet"])).save_pretrained(folder)
+    transformers.ViTImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
+
+
+def test_a_folders_revision_follows_its_weights_and_not_its_place(tmp_path):
+    save_network(tmp_path / "first", seed=0)
+    shutil.copytree(tmp_path / "first", tmp_path / "copy")
+    (tmp_path / "copy" / "README.md").write_text("Copied.")
+    first, copy = (NetworkVersion.resolve(str(tmp_path / name)) for name in ("first", "copy"))
+    assert first.revision == copy.revision
+    save_network(tmp_path / "first", seed=1)
+    copy.require_unchanged()
+    with pytest.raises(ConfigError, match="have changed"):
+        first.require_unchanged()
+
+
+def test_a_pinned_commit_is_loaded_after_the_hubs_branch_has_moved(tmp_path, monkeypatch, encode):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    cache, files = tmp_path / "models--site--tiny", [encode(Image.new("RGB", (40, 40), "red"))]
+    (cache / "refs").mkdir(parents=True)
+
+    def publish(commit, seed):
+        save_network(cache / "snapshots" / commit, seed)
+        (cache / "refs" / "main").write_text(commit)
+
+    publish("a" * 40, seed=0)
+    pinned, before = NetworkVersion.resolve("site/tiny"), ImageNetwork("site/tiny").extract(files)
+    publish("b" * 40, seed=1)
+    assert (pinned.revision, NetworkVersion.resolve("site/tiny").revision) == ("a" * 40, "b" * 40)
+    assert ImageNetwork(pinned.name, pinned.revision).extract(files).equals(before)
+    assert not ImageNetwork(pinned.name).extract(files).equals(before)
