@@ -65,7 +65,7 @@ def attributes(_data: Path, output: Path) -> Rows:
     new = np.asarray(pc.is_in(likes["user_id"], users["user_id"][:NEWCOMERS]))
     hidden = new | (np.random.default_rng(0).random(len(likes)) < HELD_OUT_SHARE)
     tables = {"likes": likes.filter(~hidden), "items": items, "users": users}
-    variants = ["sources.users.attributes=[]"], []
+    variants = [], [f"sources.users.attributes=[{', '.join(users.column_names[1:])}]"]
     yield from _gains(new_folder(output, "attributes"), tables, likes.filter(hidden), variants)
 
 

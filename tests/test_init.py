@@ -1,7 +1,9 @@
 """`npr-spark init`, which needs no Spark."""
 
 import gzip
+from functools import partial
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -59,7 +61,35 @@ def test_with_no_products_photos_are_the_catalog(tmp_path):
 def test_a_column_that_cannot_be_guessed_is_left_to_fill_in(tmp_path):
     found = sources_for(tmp_path, {"ratings.csv": "user,what,rating\n"})
     assert found["likes"][1] == {"user_id": "user", "item_id": "FILL_IN"}
-    assert "# min_rating" in (tmp_path / "conf" / "config.yaml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "drafted"),
+    [
+        ("Book-Rating", ["1", "3.5", "4", "5"], {"min_rating": 4}),
+        ("playCount", ["0", "7"], {"columns": {"weight": "playCount"}}),
+        (
+            "action",
+            ["View", "fave", "unfave"],
+            {"events": {"fave": 1, "unfave": "undo", "view": 0}},
+        ),
+        ("action", ["fave"], {"columns": {}}),
+        ("event_type", ["1", "2"], {"columns": {}}),
+        ("is_deleted", ["true", "false"], {"columns": {}}),
+    ],
+)
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_what_ratings_weights_and_events_mean_is_drafted(tmp_path, suffix, name, cells, drafted):
+    likes = pd.DataFrame({"user_id": 1, "item_id": 2, name: cells, "email": "ann@example.com"})
+    save = {
+        "csv": partial(likes.to_csv, index=False),
+        "jsonl": partial(likes.to_json, orient="records", lines=True),
+        "parquet": likes.to_parquet,
+    }
+    save[suffix](tmp_path / f"likes.{suffix}")
+    write_config([tmp_path], config := tmp_path / "config.yaml")
+    assert load_config(config).sources.likes.model_dump(include=set(drafted)) == drafted
+    assert "ann@" not in config.read_text()
 
 
 def test_it_needs_data_and_overwrites_nothing(tmp_path):

@@ -3,9 +3,10 @@ warehouse: ../../warehouse
 sources:
   likes:
     path: ../../data/events/*.json.gz
-    where: action = 'fave' AND NOT deleted
+    where: NOT deleted
     expressions: {user_id: actor.id, item_id: photo.id}
-    columns: {timestamp: sent at}          # a plain name, which is never read as SQL
+    columns: {timestamp: sent at, event: action}   # plain names, which are never read as SQL
+    events: {fave: 1, view: 0, unfave: undo}       # 0 is not a like
   items:
     path: ../../data/photos.csv
     columns: {tags: [keywords, albums]}

@@ -12,12 +12,13 @@ from npr_spark.cli import display
 from npr_spark.config import Config, load_config
 from npr_spark.config.checks import allowed_jobs, check_jobs, check_sources
 from npr_spark.config.loading import config_of
-from npr_spark.config.sources import Source
+from npr_spark.config.sources import Likes, Source
 from npr_spark.credentials import redacted
 from npr_spark.environment import set_environment
 from npr_spark.errors import NprSparkError
 from npr_spark.jobs import preview
-from npr_spark.jobs.intake import Intake, require_shared_ids
+from npr_spark.jobs.intake import Intake
+from npr_spark.jobs.like_sources import matched
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.java import require_java
 from npr_spark.storage.session import connect_server, require_lasting_catalog, start_spark
@@ -99,11 +100,13 @@ def _check_sources(checks: Checklist, workspace: Workspace) -> None:
         read[name] = intake.read(name, source)
         display.findings([preview.first_rows(f"{name}, from {source}", read[name])])
 
+    def match(likes: Likes) -> None:
+        matched(likes, config.sources, read)
+
     with Intake(workspace) as intake:
         for name, source in config.sources:
             if source:
                 checks.passes(name, partial(show, name, source))
         display.findings(each for each in (intake.summary(), preview.joins(read)) if each.rows)
-        if {"likes", "items"} <= read.keys():
-            pairs = ((getattr(config.sources, name), read[name]) for name in ("likes", "items"))
-            checks.passes("ids", partial(require_shared_ids, "item_id", *pairs))
+        if config.sources.likes and "likes" in read:
+            checks.passes("ids", partial(match, config.sources.likes))

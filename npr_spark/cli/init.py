@@ -13,8 +13,10 @@ from npr_spark.cli.guesses import Guess, guess
 from npr_spark.config.sources import NEEDS, Source, Sources
 from npr_spark.errors import ConfigError
 from npr_spark.extras import install_command, is_installed
-from npr_spark.storage.sources.column_names import possible_headers
-from npr_spark.transforms.selection import plain
+from npr_spark.storage.sources.column_names import first_values, possible_headers
+from npr_spark.transforms import feedback
+from npr_spark.transforms.parsing import SHOWN_CHARACTERS
+from npr_spark.transforms.selection import plain, shown_names
 
 START = """\
 # The columns below are guesses. `npr-spark check` shows how they are read.
@@ -99,15 +101,43 @@ def _settings(found: Guess, folder: Path) -> list[str]:
     near = path.is_relative_to(folder.parent)
     lines = [f"path: {_quoted(os.path.relpath(path, folder) if near else str(path))}"]
     renamed = {ours: x for ours, x in found.matched.items() if plain(ours) != plain(x)}
+    others = [name for name in shown_names(found.columns) if name not in found.matched.values()]
+    roles, meanings = _feedback_drafts(found) if found.source == "likes" else ({}, [])
+    renamed |= roles
     if renamed or found.lacking:
         lines.append("columns:  # our name: your name")
         lines += [f"  {ours}: {_quoted(theirs)}" for ours, theirs in renamed.items()]
         lines += [f"  {ours}: FILL_IN" for ours in found.lacking]
-    if found.source == "likes" and "rating" in map(plain, found.columns):
-        lines.append("# min_rating: 4  # without this, even the lowest rating is a like")
-    if others := [name for name in found.columns if name not in found.matched.values()]:
-        lines.append(f"# Its other columns: {_quoted(others[:20])}")
+    lines += meanings
+    if found.source == "users" and others:
+        lines.append("# attributes: []  # the columns that the model may learn from")
+    if others := [name for name in others if name not in roles.values()]:
+        lines.append(f"# Its other columns: {_quoted(others)}")
     return [f"{found.source}:", *(f"  {line}" for line in lines)]
+
+
+def _feedback_drafts(found: Guess) -> tuple[dict[str, str], list[str]]:
+    """Guess what the likes' ratings, weights and events mean. Return `columns`, and more lines.
+
+    A column with no good guess gets only a comment, so that `check` asks about it.
+    """
+    roles, lines = dict[str, str](), []
+    for column in found.columns:
+        if column in found.matched.values() or not (role := feedback.role_of(column)):
+            continue
+        if feedback.is_harmless(role, values := first_values(found.path, column)):
+            continue
+        shown = [value[:SHOWN_CHARACTERS] for value in values[: feedback.SHOWN_VALUES]]
+        lines.append(f"# {_quoted(column)} holds {_quoted(shown)}.")
+        guessed = feedback.draft(role, values)
+        if guessed and guessed[0] not in roles and feedback.finds_likes(guessed[1]):
+            ours, settings = guessed
+            roles[ours] = column
+            lines.append(f"# A guess, to be checked. {feedback.RULES[ours]}")
+            lines += feedback.setting_lines(settings)
+        else:
+            lines.append("# Explain it with `where`, `events` or `ignore`: see docs/sources.md.")
+    return roles, lines
 
 
 def _verdict(found: Guess | None) -> list[object]:

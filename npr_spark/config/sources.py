@@ -3,7 +3,7 @@
 import glob
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, ClassVar, Final, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -30,6 +30,7 @@ NEEDS = {
     "taxonomy": "products",
     "brands": "products",
 }
+UNDO: Final = "undo"
 US_MAINLAND = {"south": 24.39, "west": -124.85, "north": 49.39, "east": -66.88}
 
 
@@ -129,6 +130,41 @@ class Source(Spelling):
 class Likes(Source):
     min_rating: float | None = None
     """Only rows whose `rating` is at least this are likes."""
+    events: dict[str, float | Literal["undo"]] = {}
+    """What each value of `event` means, as in `{fave: 1, view: 0, unfave: undo}`. A weight above
+    0 is a like, and `undo` takes back the user's earlier likes of the item."""
+    ignore: list[str] = []
+    """Columns that look like ratings, weights or events, and do not decide what is a like."""
+
+    @field_validator("events", mode="before")
+    @classmethod
+    def _lower_case_names(cls, events: object) -> object:
+        """Turn each event's name into lower-case text. YAML reads `1` and `true` as values."""
+        if not isinstance(events, dict):
+            return events
+        named: dict[str, object] = {}
+        for name, meaning in events.items():
+            if named.setdefault(str(name).strip().lower(), meaning) != meaning:
+                raise ValueError(f"{name} has two meanings, since case is ignored")
+        return named
+
+    @model_validator(mode="after")
+    def _explained(self) -> Self:
+        if self.events and not self.liking_events():
+            raise ValueError("events needs at least one like, which is a weight above 0")
+        if "event" in self.expressions and not self.events:
+            raise ValueError("an event needs `events`, as in {fave: 1, view: 0, unfave: undo}")
+        if "rating" in self.expressions and self.min_rating is None:
+            raise ValueError("a rating needs `min_rating`")
+        return self
+
+    def has_weights(self) -> bool:
+        """Return whether the config names a `weight` column."""
+        return "weight" in self.columns or "weight" in self.expressions
+
+    def liking_events(self) -> list[str]:
+        """Return the events that are likes."""
+        return [name for name, weight in self.events.items() if weight != UNDO and weight > 0]
 
 
 class Pictures(Source):
@@ -162,6 +198,9 @@ class BoundingBox(Section):
 class Items(Pictures):
     bounding_box: BoundingBox | None = None
     """Keep only the items inside `{south: …, west: …, north: …, east: …}`, or `us-mainland`."""
+    missing_items: Literal["hide", "list"] | None = None
+    """For liked items that the source lacks: `hide` if they are gone from the site, or `list` if
+    the source describes only some items. By default they are hidden, and over 30% is refused."""
 
     def is_filtered(self) -> bool:
         return bool(self.where or self.bounding_box or self.format == "yfcc100m")
@@ -178,17 +217,17 @@ class Taxonomy(Source):
 
 class Users(Source):
     attributes: list[str] | None = None
-    """The columns that describe a user. By default, all of text, numbers, truth values or lists."""
+    """The columns that describe a user. By default, only those that `expressions` makes."""
 
 
 class Sources(Section):
     likes: Likes | None = None
-    """`user_id`, `item_id` and, optionally, `timestamp`."""
+    """`user_id`, `item_id` and any of `timestamp`, `rating`, `weight` and `event`."""
     items: Items | None = None
     """`item_id` and any of `latitude`, `longitude`, `tags`, `title`, `description`, `visual`
     or `image`, `owner_id`, `category` and `created_at`."""
     users: Users | None = None
-    """`user_id` and any attributes. It also names the users who have no likes."""
+    """`user_id` and the columns under `attributes`. It also names the users who have no likes."""
     photos: Pictures | None = None
     """`photo_id`, `user_id` and any of `page_id`, `timestamp`, `tags`, `title`, `comments`, and
     `visual` or `image`."""

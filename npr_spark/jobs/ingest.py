@@ -4,75 +4,124 @@ import logging
 from uuid import uuid4
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from npr_spark.config import Config
 from npr_spark.config.checks import check_jobs
-from npr_spark.config.sources import Likes, Source
+from npr_spark.config.sources import FOR_IMAGES, FOR_PRODUCTS, Source
 from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
-from npr_spark.jobs import runs
-from npr_spark.jobs.intake import Intake, require_shared_ids
+from npr_spark.jobs import eligibility, runs
+from npr_spark.jobs.intake import Intake
+from npr_spark.jobs.like_sources import LikeSources, matched
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.transforms import catalog, hashing
+from npr_spark.transforms import catalog, hashing, rejected
 from npr_spark.transforms.attributes import with_common_attributes
 
 log = logging.getLogger(__name__)
 
 
 def ingest(workspace: Workspace) -> list[Finding]:
-    """Every source is checked before any table is replaced. Returns what each held."""
+    """Replace the tables of the sources, less deleted users, and return what each source held.
+
+    Every source is checked before any table is replaced.
+    """
     config, sources = workspace.config, workspace.config.sources
     check_jobs(config, ["ingest"])
+    deleted = _deleted_users(workspace)
+    tables, like_count = dict[str, DataFrame](), 0
     with Intake(workspace) as intake:
-        tables = _like_tables(intake, config, sources.likes) if sources.likes else {}
+        if sources.likes:
+            read = {name: intake.read(name, x) for name, x in sources.given(FOR_IMAGES).items()}
+            found = matched(sources.likes, sources, read)
+            # The gate's figure still has deleted users' likes, so that it never blocks an erasure.
+            like_count = found.like_count
+            if deleted is not None:
+                found = _without_users(found, deleted, intake)
+            tables |= _like_tables(found, config, intake)
         if sources.photos and sources.products:
             photos = intake.read("photos", sources.photos)
+            if deleted is not None:
+                photos = catalog.without(photos, "user_id", deleted)
             tables["photos"] = _of_sampled_users(photos, config, sources.photos)
             tables["products"] = catalog.with_product_ids(intake.read("products", sources.products))
         for name, source in sources.given(["taxonomy", "brands"]).items():
             tables[name] = intake.read(name, source)
-        tables["rejected"] = intake.rejected()
-        runs.require_no_collapse(workspace, "ingest", intake.figures())
+        tables["rejected"] = _rejected_table(workspace, intake.rejected(), deleted)
+        figures = intake.figures(like_count)
+        runs.require_no_collapse(workspace, "ingest", figures)
 
         notes = {"lineage": {"ingest": uuid4().hex}, "tables": list(tables)}
         for name, rows in tables.items():
             workspace.warehouse.write(name, rows, notes)
-    runs.record(workspace, "ingest", intake.figures())
+    runs.record(workspace, "ingest", figures)
     log.info("wrote %s", ", ".join(tables))
     return [intake.summary()]
 
 
-def _like_tables(intake: Intake, config: Config, source: Likes) -> dict[str, DataFrame]:
-    sources, limits = config.sources, config.ingest
-    likes = intake.read("likes", source)
-    items = users = None
-    if sources.items:
-        items = intake.read("items", sources.items)
-        require_shared_ids("item_id", (source, likes), (sources.items, items))
-        likes, items = catalog.with_same_id_type(likes, items, "item_id")
-        if sources.items.is_filtered():
-            likes = catalog.among(likes, items, "item_id")
-    if sources.users:
-        users = with_common_attributes(intake.read("users", sources.users))
-        likes, users = catalog.with_same_id_type(likes, users, "user_id")
-        if sources.users.is_filtered():
-            require_shared_ids("user_id", (source, likes), (sources.users, users))
-            likes = catalog.among(likes, users, "user_id")
-        elif catalog.among(likes, users, "user_id").isEmpty():
-            log.warning("no user_id of %s is in %s", source, sources.users)
+def _deleted_users(workspace: Workspace) -> DataFrame | None:
+    """Return the deleted users' ids, read once so that every table loses the same users."""
+    deleted = eligibility.deleted_users(workspace)
+    return None if deleted is None else deleted.select("user_id").localCheckpoint()
 
-    likes = catalog.once_each(_of_sampled_users(likes, config, source))
+
+def _without_users(found: LikeSources, deleted: DataFrame, intake: Intake) -> LikeSources:
+    """Drop these users, their likes, their uploads and the likes of those."""
+    likes, items, users = catalog.without(found.likes, "user_id", deleted), found.items, found.users
+    if users is not None:
+        users = catalog.without(users, "user_id", deleted)
+    if items is not None and "owner_id" in items.columns:
+        as_text = [F.col(name).cast("string") for name in ("item_id", "owner_id")]
+        owners = items.select(*as_text).union(intake.unusable("items").select(*as_text))
+        gone = deleted.select(F.col("user_id").cast("string").alias("owner_id"))
+        uploads = catalog.among(owners, gone, "owner_id").select("item_id")
+        likes, items = (catalog.without(rows, "item_id", uploads) for rows in (likes, items))
+    return LikeSources(likes, items, users, found.like_count)
+
+
+def _like_tables(found: LikeSources, config: Config, intake: Intake) -> dict[str, DataFrame]:
+    """Return the `likes`, `items` and `users` tables, with the `ingest` settings applied."""
+    sources, limits = config.sources, config.ingest
+    likes = _of_sampled_users(found.likes, config, sources.likes)
     in_catalog = catalog.with_at_least(likes, "item_id", limits.min_item_likes)
     kept = catalog.with_at_least(in_catalog, "user_id", limits.min_user_likes)
     if max(limits.min_item_likes, limits.min_user_likes) > 1 and kept.isEmpty():
         raise DataError("no likes are left by ingest.min_item_likes and ingest.min_user_likes")
-    liked_only = limits.keeps_only_liked_items()
-    tables = {"likes": kept, "items": catalog.catalog(in_catalog, items, liked_only=liked_only)}
-    if users is not None:
+
+    described = None if found.items is None else found.items.withColumn("in_source", F.lit(True))
+    items = catalog.catalog(in_catalog, described, liked_only=limits.keeps_only_liked_items())
+    if sources.items and sources.items.missing_items == "list":
+        items = _with_missing_items_listed(items, intake.unusable("items"))
+    elif sources.items:
+        items = items.fillna({"in_source": False})
+    tables = {"likes": kept, "items": items}
+    if found.users is not None:
+        users = _of_sampled_users(with_common_attributes(found.users), config)
         # A dropped user's likes are gone, so a list for them could repeat what they like.
-        dropped = in_catalog.join(kept, "user_id", "anti")
-        tables["users"] = _of_sampled_users(users, config).join(dropped, "user_id", "anti")
+        tables["users"] = users.join(in_catalog.join(kept, "user_id", "anti"), "user_id", "anti")
     return tables
+
+
+def _with_missing_items_listed(items: DataFrame, unusable: DataFrame) -> DataFrame:
+    """Set `in_source` for the items that the source lacks, unless their rows were rejected."""
+    ids = rejected.possible_ids(unusable, "item_id").distinct().toDF("rejected_id")
+    joined = items.join(ids, F.col("item_id").cast("string") == F.col("rejected_id"), "left")
+    in_source = F.coalesce("in_source", F.col("rejected_id").isNull())
+    return joined.withColumn("in_source", in_source).drop("rejected_id")
+
+
+def _rejected_table(workspace: Workspace, rows: DataFrame, deleted: DataFrame | None) -> DataFrame:
+    """Return `rejected`. If only likes or only photos were read, the other half's rows stay."""
+    sources = workspace.config.sources
+    unread = [*(() if sources.likes else FOR_IMAGES), *(() if sources.photos else FOR_PRODUCTS)]
+    earlier = workspace.warehouse.find("rejected") if unread else None
+    # A table with no `column` quotes broken lines, in which a deleted user cannot be found.
+    if earlier and "column" in earlier.rows.columns:
+        source = F.substring_index("source", ".", 1)  # `items.more_tags` goes with `items`
+        rows = rows.unionByName(earlier.rows.where(source.isin(unread)))
+    if deleted is None:
+        return rows
+    return rejected.without_users(rows.localCheckpoint(), deleted)  # which reads the rows twice
 
 
 def _of_sampled_users(rows: DataFrame, config: Config, needed: Source | None = None) -> DataFrame:

@@ -12,10 +12,10 @@ from npr_spark.config.sources import Likes, Pictures, Source, Taxonomy
 from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.sources.reader import explained, parsed_source
+from npr_spark.storage.sources.reader import explained, parsed_with_bad_values
 from npr_spark.storage.sources.taxonomies import read_published_taxonomy
 from npr_spark.transforms import catalog, layouts
-from npr_spark.transforms.filters import wanted_rows
+from npr_spark.transforms.filters import is_wanted
 from npr_spark.transforms.parsing import Layout
 from npr_spark.transforms.screening import Screened, screened
 
@@ -40,8 +40,8 @@ class Intake(ExitStack):
             tree = read_published_taxonomy(source)
             table = pa.table({"path": tree.paths, "description": tree.descriptions})
             return self.spark.createDataFrame(table)
-        rated = isinstance(source, Likes) and source.min_rating is not None
-        rows = self._read(name, source, layouts.RATINGS if rated else layouts.SOURCES[name])
+        layout = layouts.likes(source) if isinstance(source, Likes) else layouts.SOURCES[name]
+        rows = self._read(name, source, layout)
         if name == "items" and ("latitude" in rows.columns) != ("longitude" in rows.columns):
             raise DataError(f"{source} needs both latitude and longitude, or neither")
         if name == "photos" and not {"tags", "title", "comments"}.intersection(rows.columns):
@@ -50,12 +50,14 @@ class Intake(ExitStack):
 
     def _read(self, name: str, source: Source, layout: Layout) -> DataFrame:
         with explained(source):
-            parsed = parsed_source(self.spark, source, layout, self.frames)
+            parsed = parsed_with_bad_values(self.spark, source, layout, self.frames)
             if source.known_format() not in QUICK_TO_REREAD or source.table in self.frames:
                 self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
-            result = screened(parsed, str(source), layout.key, self.most_rejected)
+            wanted = is_wanted(source, parsed.columns)
+            distinct = name != "likes"  # they are counted later, when their repeats are dropped
+            result = screened(parsed, str(source), layout.key, wanted, self.most_rejected, distinct)
         self.found.append((name, source, result))
-        rows, key = wanted_rows(result.rows, source), layout.required[0]
+        rows, key = result.rows, layout.required[0]
         for more in source.more_tags if isinstance(source, Pictures) else ():
             tags = self._read(f"{name}.more_tags", more, layouts.tags_by(key))
             if "tags" not in tags.columns:
@@ -64,6 +66,10 @@ class Intake(ExitStack):
             rows = catalog.with_more_tags(rows, tags, key)
         return rows
 
+    def unusable(self, name: str) -> DataFrame:
+        """Return a source's rejected rows, as far as they could be read."""
+        return next(result.unusable for each, _, result in self.found if each == name)
+
     def rejected(self) -> DataFrame:
         each = (
             result.rejected.select(F.lit(name).alias("source"), "*")
@@ -71,12 +77,12 @@ class Intake(ExitStack):
         )
         return reduce(lambda some, more: some.unionByName(more), each)
 
-    def figures(self) -> dict[str, float]:
-        """Each source's usable rows, and the coverage of its contexts."""
+    def figures(self, like_count: int) -> dict[str, float]:
+        """Return the gate's figures: the rows kept of each source, and its contexts' coverage."""
         figures: dict[str, float] = {}
         for name, _, found in self.found:
-            rows = f"{name}: rows"
-            figures[rows] = figures.get(rows, 0) + found.row_count - found.rejected_count
+            rows, kept = f"{name}: rows kept", like_count if name == "likes" else found.kept_count
+            figures[rows] = figures.get(rows, 0) + kept
             if name in ("items", "photos", "products"):
                 figures |= {f"{name}: share with {c}": share for c, share in found.coverage.items()}
         return figures

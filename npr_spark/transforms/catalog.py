@@ -1,6 +1,6 @@
 """The likes and the catalog, as the later jobs want them."""
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 
@@ -28,11 +28,36 @@ def with_more_tags(rows: DataFrame, more: DataFrame, key: str) -> DataFrame:
     return joined.withColumn("tags", F.when(F.size(tags) > 0, tags)).drop("tagged", "added")
 
 
+def without(rows: DataFrame, column: str, ids: DataFrame) -> DataFrame:
+    """Return the rows whose `column` is not in a one-column table of ids, of whichever type."""
+    unwanted = ids.select(F.col(ids.columns[0]).cast("string").alias("unwanted"))
+    return rows.join(unwanted, F.col(column).cast("string") == F.col("unwanted"), "anti")
+
+
 def once_each(likes: DataFrame) -> DataFrame:
-    """A repeated like counts once, from when it was first given."""
+    """Return each like once, with the time when it was first given."""
     if "timestamp" not in likes.columns:
-        return likes.distinct()
+        return likes.select("user_id", "item_id").distinct()
     return likes.groupBy("user_id", "item_id").agg(F.min("timestamp").alias("timestamp"))
+
+
+def not_undone(events: DataFrame, is_undo: Column) -> DataFrame:
+    """Return each like that stands once, with the time of the first like after the last undo.
+
+    Where times are equal or missing, the order cannot be told, and the undo wins.
+    """
+    pairs, time = events.groupBy("user_id", "item_id"), F.col("timestamp")
+    if "timestamp" not in events.columns:
+        return pairs.agg(F.bool_or(is_undo).alias("undone")).where("NOT undone").drop("undone")
+    found = pairs.agg(
+        F.collect_list(F.when(~is_undo, time)).alias("liked_at"),
+        F.max(F.when(is_undo, time)).alias("undone_at"),
+        F.bool_or(is_undo & time.isNull()).alias("undated_undo"),
+    )
+    never_undone = F.col("undone_at").isNull()
+    since = F.array_min(F.filter("liked_at", lambda at: never_undone | (at > F.col("undone_at"))))
+    standing = found.where(~F.col("undated_undo") & (never_undone | since.isNotNull()))
+    return standing.select("user_id", "item_id", since.alias("timestamp"))
 
 
 def with_at_least(likes: DataFrame, column: str, count: int) -> DataFrame:
@@ -56,7 +81,12 @@ def with_product_ids(products: DataFrame) -> DataFrame:
     """A catalog with no ids gets them from its rows' content, so they survive reordering."""
     if "product_id" in products.columns:
         return products
-    content = [name for name in products.columns if name != "priority"]
-    ranked = [F.max("priority").alias("priority")] if "priority" in products.columns else []
+    content = [name for name in products.columns if name not in ("priority", "categories")]
+    merged = [F.first(name).alias(name) for name in content]
+    if "priority" in products.columns:
+        merged.append(F.max("priority").alias("priority"))
+    if "categories" in products.columns:
+        paths = F.sort_array(F.array_distinct(F.flatten(F.collect_list("categories"))))
+        merged.append(F.when(F.size(paths) > 0, paths).alias("categories"))
     product_id = F.substring(F.sha2(F.to_json(F.struct(*content)), 256), 1, 20).alias("product_id")
-    return products.groupBy(product_id).agg(*(F.first(n).alias(n) for n in content), *ranked)
+    return products.groupBy(product_id).agg(*merged)

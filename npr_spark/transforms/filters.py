@@ -1,24 +1,40 @@
 """Which of a source's usable rows are wanted."""
 
-from pyspark.sql import Column, DataFrame
+from collections.abc import Collection
+
+from pyspark.sql import Column
 from pyspark.sql import functions as F
 
-from npr_spark.config.sources import BoundingBox, Items, Likes, Source
+from npr_spark.config.sources import UNDO, BoundingBox, Items, Likes, Source
 from npr_spark.errors import DataError
 
 
-def wanted_rows(rows: DataFrame, source: Source) -> DataFrame:
-    if isinstance(source, Likes) and source.min_rating is not None:
-        wanted = rows.where(F.col("rating") >= source.min_rating).drop("rating")
-    elif isinstance(source, Items) and source.bounding_box:
-        if not {"latitude", "longitude"} <= set(rows.columns):
+def is_wanted(source: Source, columns: Collection[str]) -> Column:
+    """Return the condition that a source's own settings put on its parsed rows."""
+    if isinstance(source, Likes):
+        return _is_like_or_undo(source)
+    if isinstance(source, Items) and source.bounding_box:
+        if not {"latitude", "longitude"} <= set(columns):
             raise DataError(f"{source} needs latitude and longitude columns for a bounding_box")
-        wanted = rows.where(_inside(source.bounding_box))
-    else:
-        return rows
-    if wanted.isEmpty():
-        raise DataError(f"no row of {source} passes its min_rating or bounding_box")
-    return wanted
+        return _inside(source.bounding_box)
+    return F.lit(True)
+
+
+def is_undo(source: Likes) -> Column:
+    """Return whether a row takes back its user's earlier likes of its item."""
+    undoing = [name for name, meaning in source.events.items() if meaning == UNDO]
+    return F.col("event").isin(undoing) if undoing else F.lit(False)
+
+
+def _is_like_or_undo(source: Likes) -> Column:
+    like = F.lit(True)
+    if source.min_rating is not None:
+        like &= F.col("rating") >= source.min_rating
+    if source.has_weights():
+        like &= F.col("weight") > 0
+    if source.events:
+        like &= F.col("event").isin(source.liking_events())
+    return like | is_undo(source)
 
 
 def _inside(box: BoundingBox) -> Column:

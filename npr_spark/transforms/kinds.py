@@ -1,7 +1,7 @@
 """The kinds of value that a source holds, and the ways in which people write each."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from pyspark.sql import Column
@@ -12,7 +12,8 @@ from npr_spark.config.sources import Spelling
 from npr_spark.limits import ID_CHARACTERS, TREE_DEPTH, VECTOR_WIDTH
 
 EXACT_IN_FLOAT = {"float": 2**24, "double": 2**53}
-ROUNDED_BY_A_SPREADSHEET = r"^\d[.,]\d+E\+\d\d$"
+ROUNDED_FLOAT = r"^-?\d([.,]\d+)?[eE]\+\d\d$"  # a spreadsheet's 1.23457E+11, or pandas' 1.2e+18
+PRINTED_FLOAT = r"^-?((0|[1-9]\d*)\.0+|[1-9]\.\d+E\d\d?)$"  # pandas' 7.0, or Java's 1.2345678E7
 THOUSANDS_OR_DECIMALS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 COMPACT_DATE = r"^(19|20)\d{6}(\d{4}|\d{6})?$"  # as epochs, in the 1970s or past 2500
 TO_ISO = {
@@ -23,6 +24,7 @@ PRINTED_LISTS = {
     r"""(?s)^\[['"].*['"]\]$""": r"""'[^']*'|"[^"]*\"""",  # NumPy's
     r"(?s)^(\{.*\}|\[[^\[\]]*\])$": r'"[^"]*"|[^{}\[\],"]+',  # PostgreSQL's, or Java's
 }
+NESTED_LIST = r"^\[\s*(\[|array\(|list\()"
 QUOTED = r"""(?s)^(['"])(.*)\1$"""
 NAMED_MONTHS = ("d MMM yyyy", "d MMMM yyyy", "d-MMM-yyyy", "MMM d, yyyy", "MMMM d, yyyy")
 
@@ -57,8 +59,7 @@ def _id(field: Field) -> Column:
     if isinstance(field.type, T.IntegralType):
         return field.value.cast("long")
     if limit := EXACT_IN_FLOAT.get(field.type.simpleString()):  # pandas makes floats of integers
-        whole = (field.value % 1 == 0) & (F.abs(field.value) < limit)
-        return F.when(whole, field.value.cast("long"))
+        return _whole(field.value, limit)
     text = field.text
     if isinstance(field.type, T.ArrayType | T.StructType | T.MapType):
         return F.lit(None).cast("string")
@@ -66,8 +67,33 @@ def _id(field: Field) -> Column:
         text = F.regexp_replace(field.text, r"\.0+$", "")
     # Bytes in another encoding would all turn into U+FFFD, and merge different ids.
     readable = F.is_valid_utf8(text) & ~text.contains("\ufffd")
-    rounded = text.contains("E+") & text.rlike(ROUNDED_BY_A_SPREADSHEET)
-    return F.when(readable & ~rounded & (F.length(text) <= ID_CHARACTERS), text)
+    # `contains` comes first because it is far quicker than a pattern.
+    rounded = text.contains("+") & text.rlike(ROUNDED_FLOAT)
+    is_float = text.contains(".") & text.rlike(PRINTED_FLOAT)
+    whole = _whole(text.try_cast("double"), EXACT_IN_FLOAT["double"]).cast("string")
+    usable = readable & ~rounded & (F.length(text) <= ID_CHARACTERS)
+    return F.when(usable, F.when(is_float, whole).otherwise(text))
+
+
+def _whole(number: Column, limit: int) -> Column:
+    """Return a float as an integer, or null if it has a fraction or may have lost digits."""
+    return F.when((number % 1 == 0) & (F.abs(number) < limit), number.cast("long"))
+
+
+def text_id(text: Column) -> Column:
+    """Return the id that a text stands for, such as `7` for `7.0`, or null if it is unusable."""
+    return _id(Field(text, T.StringType(), Spelling()))
+
+
+def event_among(names: Collection[str]) -> Kind:
+    """Return the kind of a column that may hold only these events, in any case."""
+
+    def parse(field: Field) -> Column:
+        name = F.lower(F.trim(field.text))
+        number = text_id(name)  # a code that pandas wrote as `1.0`
+        return F.when(name.isin(*names), name).when(number.isin(*names), number)
+
+    return Kind(parse, "one that `events` names (add it there, with 0 if it is not a like)", True)
 
 
 def _number(field: Field, below_a_thousand: bool = False) -> Column:
@@ -145,7 +171,41 @@ def _texts(field: Field) -> Column:
 
 def _path(field: Field) -> Column:
     text = F.array_join(_texts(field), " > ")
-    return F.when(F.regexp_count(text, F.lit(r'>+|",\s*"')) < TREE_DEPTH, text)
+    return F.when(_is_shallow(text), text)
+
+
+def _is_shallow(path: Column) -> Column:
+    return F.regexp_count(path, F.lit(r'>+|",\s*"')) < TREE_DEPTH
+
+
+def _paths(field: Field) -> Column:
+    """Return the category paths in a value, each as one text."""
+    if isinstance(field.type, T.ArrayType):
+        nested = isinstance(field.type.elementType, T.ArrayType)
+        parts = F.transform(field.value, lambda x: F.to_json(x)) if nested else _texts(field)
+        paths = _paths_in(parts)
+    else:
+        text = field.text
+        listed = _paths_in(_json_list(text))
+        # `["A >> B"]` is a path as it stands, and generated product ids depend on its spelling.
+        wrapped = text.startswith('["') & ~text.rlike(r",\s*'") & (F.array_size(listed) == 1)
+        paths = F.coalesce(
+            F.when(~wrapped, listed), F.when(~text.rlike(NESTED_LIST), F.array(text))
+        )
+    return F.when(F.forall(paths, _is_shallow), paths)
+
+
+def _paths_in(parts: Column) -> Column:
+    """Return a list's paths. Its parts are one path's levels, unless any is a path itself."""
+    several = F.exists(parts, lambda part: part.contains(">") | _json_list(part).isNotNull())
+    each = F.transform(parts, lambda part: F.coalesce(F.array_join(_json_list(part), " > "), part))
+    paths = F.when(several, each).otherwise(F.array(F.array_join(parts, " > ")))
+    return F.when(parts.isNotNull(), F.filter(paths, lambda path: path != ""))
+
+
+def _json_list(text: Column) -> Column:
+    """Return the parts of a list as JSON or Python prints it, or null. Inner lists stay text."""
+    return F.when(F.ltrim(text).startswith("["), F.from_json(text, "array<string>"))
 
 
 def _vector(field: Field) -> Column:
@@ -167,6 +227,7 @@ ID = Kind(
 TEXT = Kind(lambda field: field.text, "text", textual=True)
 TEXTS = Kind(_texts, "a list, or text", textual=True)
 PATH = Kind(_path, f"a path of at most {TREE_DEPTH} levels", textual=True)
+PATHS = Kind(_paths, f"a path of at most {TREE_DEPTH} levels, or a JSON list of them", textual=True)
 NUMBER = Kind(_number, "a number that reads only one way (see `decimal_mark`)")
 TIME = Kind(_time, "a time that reads only one way (see `timestamp_format`)")
 TAGS = Kind(_tags, "a list, or text", textual=True)

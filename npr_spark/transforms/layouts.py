@@ -1,21 +1,23 @@
 """The columns of each source."""
 
+from npr_spark.config.sources import Likes
 from npr_spark.transforms.kinds import (
     ID,
     LATITUDE,
     LONGITUDE,
     NUMBER,
     PATH,
+    PATHS,
     TAGS,
     TEXT,
     TEXTS,
     TIME,
     VECTOR,
+    event_among,
 )
 from npr_spark.transforms.parsing import Layout
 
 LIKES = Layout({"user_id": ID, "item_id": ID, "timestamp": TIME}, required=["user_id", "item_id"])
-RATINGS = Layout({**LIKES.kinds, "rating": NUMBER}, required=[*LIKES.required, "rating"])
 USERS = Layout({"user_id": ID, "attributes": TEXTS}, required=["user_id"])
 ITEMS = Layout(
     {
@@ -28,7 +30,7 @@ ITEMS = Layout(
         "visual": VECTOR,
         "image": TEXT,
         "owner_id": ID,
-        "category": TEXT,
+        "category": PATHS,
         "created_at": TIME,
     },
     required=["item_id"],
@@ -53,7 +55,7 @@ PRODUCTS = Layout(
     {
         "product_id": ID,
         "title": TEXT,
-        "category": PATH,
+        "category": PATHS,
         "brand": TEXT,
         "description": TEXT,
         "priority": NUMBER,
@@ -68,7 +70,9 @@ LISTS = Layout(
     required=["user_id", "rank", "item_id"],
     key=["user_id", "rank"],
 )
-EXCLUSIONS = Layout({"user_id": ID, "item_id": ID, "owner_id": ID}, required=["user_id"])
+EXCLUSIONS = Layout(
+    {"user_id": ID, "item_id": ID, "owner_id": ID}, required=["user_id"], strict=True
+)
 JUDGEMENTS = Layout(
     {"user_id": ID, "product_id": ID, "judgement": TEXT},
     required=["user_id", "product_id", "judgement"],
@@ -84,6 +88,18 @@ SOURCES = {
     "brands": BRANDS,
     "judgements": JUDGEMENTS,
 }
+
+
+def likes(source: Likes) -> Layout:
+    """Return LIKES, with the columns of ratings, weights and events that the config explains."""
+    explained = {}
+    if source.min_rating is not None:
+        explained["rating"] = NUMBER
+    if source.has_weights():
+        explained["weight"] = NUMBER
+    if source.events:
+        explained["event"] = event_among(source.events)
+    return Layout({**LIKES.kinds, **explained}, required=[*LIKES.required, *explained])
 
 
 def ids(*columns: str) -> Layout:

@@ -9,12 +9,14 @@ from pyspark.sql import types as T
 
 from npr_spark.config.sources import Spelling
 from npr_spark.limits import FIELD_CHARACTERS
-from npr_spark.transforms.kinds import VECTOR, Field, Kind
+from npr_spark.transforms.kinds import PATHS, VECTOR, Field, Kind
 
 NO_VALUE = ("na", "n/a", "nan", "nat", "null", "none", "\\n")
 FAULT = "_npr_spark_fault"
-"""A column in which a reader says what is wrong with a row, as `reason` and `lines`."""
-NO_FAULT = "CAST(NULL AS struct<reason: string, lines: int>)"
+"""A column that says why a whole row is unusable. It is null for a usable row."""
+NO_FAULT = "CAST(NULL AS struct<reason: string, lines: int, cells: array<string>>)"
+BAD_VALUES = "_npr_spark_bad_values"
+"""A column that lists the optional values that a usable row lost. It is null if there are none."""
 SHOWN_CHARACTERS, KEPT_CHARACTERS = 40, 200
 
 
@@ -26,13 +28,25 @@ class Layout:
     required: Sequence[str]
     key: Sequence[str] = ()
     """Rows that agree in these columns must agree in all."""
+    strict: bool = False
+    """Whether a bad optional value makes the whole row unusable."""
 
 
-def fault(reason: str | Column, lines: Column | None = None) -> Column:
-    """`lines` is how many of the file's rows it may have cost."""
-    return F.struct(
-        F.lit(reason).alias("reason"), (F.lit(1) if lines is None else lines).alias("lines")
-    )
+def fault(reason: Column, cells: Column, lines: Column | None = None) -> Column:
+    """Return a reader's FAULT, for text that it could not split into columns.
+
+    `cells` are the pieces of that text, which are never stored or shown. `lines` is how many of
+    the file's rows it may have cost.
+    """
+    lines = F.lit(1) if lines is None else lines
+    return F.struct(reason.alias("reason"), lines.alias("lines"), cells.alias("cells"))
+
+
+def described(column: Column, reason: Column, row: Column, file: Column | None = None) -> Column:
+    """Return an entry of BAD_VALUES, or with a null `column`, the same for a whole row."""
+    file = F.lit(None) if file is None else file
+    parts = {"file": file, "reason": reason, "row": row, "column": column}
+    return F.struct(*(value.cast("string").alias(name) for name, value in parts.items()))
 
 
 def parse(
@@ -42,40 +56,65 @@ def parse(
     encoding_assumed: bool,
     file: Column | None = None,
 ) -> DataFrame:
-    """The typed columns, and FAULT, whose `row` has an unusable row's values as they were given."""
-    values, reasons = [], [F.col(FAULT)["reason"]]
+    """Return the typed columns, FAULT and BAD_VALUES.
+
+    A `category` becomes its first path, and `categories` has all of its paths.
+    """
     columns = [column for column in raw.schema if column.name != FAULT]
+    names, needed = [column.name for column in columns], {*layout.required, *layout.key}
+    steps = {}
     for column in columns:
         name, kind = column.name, layout.kinds[column.name]
-        field, absent = Field(F.col(name), column.dataType, spelling), _absent(column, kind)
-        usable = ~absent
-        if name in (*layout.required, *layout.key):
-            reasons.append(F.when(absent, f"{name} is empty"))
-        if isinstance(field.type, T.StringType) or (field.listed and kind is not VECTOR):
-            too_long = F.length(field.text) > FIELD_CHARACTERS
-            reasons.append(F.when(too_long, f"{name} has over {FIELD_CHARACTERS:,} characters"))
-            usable &= ~too_long
-            if encoding_assumed:
-                advice = f"{name} is not UTF-8 (see `options: {{encoding: ...}}`)"
-                reasons.append(F.when(field.text.contains("\ufffd"), advice))
-        value = F.when(usable, kind.parse(field))
-        shown = _start(field.value, field.type, SHOWN_CHARACTERS)
-        wrong = F.concat(F.lit(f"{name} is '"), shown, F.lit(f"', not {kind.expected}"))
-        reasons.append(F.when(usable & value.isNull(), wrong))
-        values.append(value.alias(name))
-    found = raw.select(
-        *values,
-        F.coalesce(*reasons).alias("reason"),
-        F.coalesce(F.col(FAULT)["lines"], F.lit(1)).alias("lines"),
-        *(F.col(c.name).alias(f"given_{c.name}") for c in columns),
-    )
+        value, reason = _value_and_reason(column, kind, spelling, encoding_assumed)
+        if name in needed:
+            reason = F.when(_absent(column, kind), f"{name} is empty").otherwise(reason)
+        steps |= {name: value, f"reason_{name}": reason, f"given_{name}": F.col(name)}
+    steps["file"] = F.lit(None) if file is None else file
+    found = raw.select(*(value.alias(name) for name, value in steps.items()), FAULT)
+
+    reasons = {name: F.col(f"reason_{name}") for name in names}
+    optional = [name for name in names if name not in needed and not layout.strict]
     row = as_text({c.name: (F.col(f"given_{c.name}"), c.dataType) for c in columns})
-    origin = F.lit(None).cast("string") if file is None else file
-    described = F.when(
-        F.col("reason").isNotNull(),
-        F.struct("reason", "lines", row.alias("row"), origin.alias("file")),
-    )
-    return found.select(*(column.name for column in columns), described.alias(FAULT))
+    broken = F.col(FAULT)
+    reason = F.coalesce(broken["reason"], *(reasons[n] for n in names if n not in optional))
+    # A broken line's values may be in the wrong columns, so they could be anybody's anything.
+    entry = described(F.lit(None), reason, F.when(broken.isNull(), row), F.col("file"))
+    unusable = entry.withField("lines", F.coalesce(broken["lines"], F.lit(1)))
+    unusable = F.when(reason.isNotNull(), unusable.withField("cells", broken["cells"]))
+
+    each = [described(F.lit(n), reasons[n], row, F.col("file")) for n in optional or names[:1]]
+    any_bad = F.coalesce(F.lit(None), *(reasons[name] for name in optional)).isNotNull()
+    bad_values = F.filter(F.array(*each), lambda value: value["reason"].isNotNull())
+    bad_values = F.when(any_bad & reason.isNull(), bad_values)
+
+    values = {name: F.col(name) for name in names}
+    if "category" in names and layout.kinds["category"] is PATHS:
+        values["categories"] = F.when(F.size("category") > 0, F.col("category"))
+        values["category"] = F.get("category", 0)
+    values |= {FAULT: unusable, BAD_VALUES: bad_values}
+    return found.select(*(value.alias(name) for name, value in values.items()))
+
+
+def _value_and_reason(
+    column: T.StructField, kind: Kind, spelling: Spelling, encoding_assumed: bool
+) -> tuple[Column, Column]:
+    """Return a column's typed value, and the reason where a value is given and cannot be used."""
+    name, field = column.name, Field(F.col(column.name), column.dataType, spelling)
+    usable, reasons = ~_absent(column, kind), []
+    if isinstance(field.type, T.StringType) or (field.listed and kind is not VECTOR):
+        too_long = F.length(field.text) > FIELD_CHARACTERS
+        reasons.append(F.when(too_long, f"{name} has over {FIELD_CHARACTERS:,} characters"))
+        usable &= ~too_long
+        if encoding_assumed:
+            garbled = field.text.contains("\ufffd")
+            reasons.append(
+                F.when(garbled, f"{name} is not UTF-8 (see `options: {{encoding: ...}}`)")
+            )
+            usable &= ~garbled
+    value = F.when(usable, kind.parse(field))
+    shown = _start(field.value, field.type, SHOWN_CHARACTERS)
+    wrong = F.concat(F.lit(f"{name} is '"), shown, F.lit(f"', not {kind.expected}"))
+    return value, F.coalesce(*reasons, F.when(usable & value.isNull(), wrong))
 
 
 def as_text(values: Mapping[str, tuple[Column, T.DataType]]) -> Column:

@@ -24,10 +24,25 @@ def named(column: str) -> Column:
     return F.col(f"`{column.replace('`', '``')}`")
 
 
+def shown_names(columns: Sequence[str]) -> list[str]:
+    """Return column names to print: none if they look like a row of a file with no header."""
+    names = [name for name in columns if name != FAULT]
+    return [] if any(re.search(r"@|^[-+\d.:/ ]+$", name) for name in names) else names[:20]
+
+
 def required_names(source: Source, layout: Layout) -> list[str]:
     """What the source's header must have."""
     ours = (name for name in layout.required if name not in source.expressions)
     return [theirs for name in ours for theirs in source.names_of(name)]
+
+
+def where_applied(raw: DataFrame, source: Source) -> DataFrame:
+    """Return the rows that pass the source's `where`, and the broken ones, with FAULT."""
+    rows = raw if FAULT in raw.columns else raw.withColumn(FAULT, F.expr(NO_FAULT))
+    if not source.where:
+        return rows
+    # The user's SQL might fail on a broken row.
+    return rows.where(F.when(F.col(FAULT).isNull(), F.expr(source.where)).otherwise(True))
 
 
 def selected(raw: DataFrame, source: Source, layout: Layout) -> DataFrame:
@@ -35,10 +50,7 @@ def selected(raw: DataFrame, source: Source, layout: Layout) -> DataFrame:
     given = {*source.columns, *(() if isinstance(source, Users) else source.expressions)}
     if unknown := sorted(given - set(layout.kinds)):
         raise ConfigError(f"{source} can give {', '.join(layout.kinds)}, but not {unknown[0]}")
-    rows = raw if FAULT in raw.columns else raw.withColumn(FAULT, F.expr(NO_FAULT))
-    sound = F.col(FAULT).isNull()  # the user's SQL might fail on a broken row
-    if source.where:
-        rows = rows.where(F.when(sound, F.expr(source.where)).otherwise(True))
+    rows, sound = where_applied(raw, source), F.col(FAULT).isNull()
     made = {name: F.when(sound, F.expr(sql)) for name, sql in source.expressions.items()}
     chosen = {}
     for name in layout.kinds:
@@ -61,7 +73,7 @@ def _fields(rows: DataFrame, source: Source, name: str, required: bool) -> list[
             both = " and ".join(field.name for field in matches)
             raise DataError(f"{source}: {both} could both be {name}. Name one under `columns`.")
         if not matches and (required or name in source.columns):
-            has = [column for column in rows.columns if column != FAULT][:20]
+            has = shown_names(rows.columns) or "values in its first row"
             raise DataError(
                 f"{source} has no column {wanted}; it has {has}. Name yours under `columns`, or "
                 "all under `header` if it has none. `options` sets the separator or the encoding."
@@ -76,7 +88,10 @@ def _all_tags(fields: Sequence[T.StructField], source: Source) -> Column:
 
 
 def _attributes(rows: DataFrame, source: Users, made: dict[str, Column]) -> dict[str, Column]:
-    """An expression takes the place of the column of its name."""
+    """Return the attributes that the config names. An expression replaces its namesake column."""
+    chosen = list(made) if source.attributes is None else source.attributes
+    if not chosen:
+        return {}
     replaced = {plain(name) for name in (*made, *source.names_of("user_id"))}
     columns = {name: named(name) for name in rows.columns if plain(name) not in replaced} | made
     types = [field.dataType for field in rows.select(*columns.values()).schema]
@@ -85,7 +100,6 @@ def _attributes(rows: DataFrame, source: Users, made: dict[str, Column]) -> dict
         for (name, value), kind in zip(columns.items(), types, strict=True)
         if can_be_an_attribute(kind)
     }
-    chosen = list(usable) if source.attributes is None else source.attributes
     if missing := [name for name in chosen if plain(name) not in usable]:
         raise DataError(f"{source} has no column {missing[0]} that can be an attribute")
-    return {"attributes": F.concat(*(usable[plain(name)] for name in chosen))} if chosen else {}
+    return {"attributes": F.concat(*(usable[plain(name)] for name in chosen))}

@@ -4,8 +4,10 @@ import pyarrow as pa
 import pytest
 
 from npr_spark.errors import ConfigError, DataError
+from npr_spark.jobs import runs
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.sample import sample
+from npr_spark.transforms.catalog import not_undone
 
 LIKES = pa.table({"user_id": list("aaaabbbc"), "item_id": [1, 1, 2, 3, 1, 2, 3, 1]})
 
@@ -15,14 +17,20 @@ def rows(workspace, table, *columns):
 
 
 def test_likes_count_once_and_the_catalog_is_the_items_plus_the_liked(workspace_in, tmp_path):
-    (tmp_path / "items.csv").write_text("item_id,title\n1,one\n007,unliked\n")
-    workspace = workspace_in(tmp_path, {"likes": LIKES, "items": "items.csv"})
-    ingest(workspace)
+    (tmp_path / "items.csv").write_text("item_id,title\n1.0,one\n007,unliked\n")
+    sources = {"likes": LIKES, "items": "items.csv"}
+    with pytest.raises(DataError, match=r"lacks 2 of the 3 .* sources\.items\.missing_items"):
+        ingest(workspace_in(tmp_path, sources))
+    ingest(workspace := workspace_in(tmp_path, sources, "sources.items.missing_items=hide"))
     assert ["".join(like) for like in rows(workspace, "likes", "user_id", "item_id")] == [
         "a1", "a2", "a3", "b1", "b2", "b3", "c1",
     ]  # fmt: skip
-    catalog = [(0, "007", "unliked"), (1, "1", "one"), (2, "2", None), (3, "3", None)]
-    assert rows(workspace, "items", "item", "item_id", "title") == catalog
+    assert rows(workspace, "items", "item", "item_id", "title", "in_source") == [
+        (0, "007", "unliked", True),
+        (1, "1", "one", True),
+        (2, "2", None, False),
+        (3, "3", None, False),
+    ]
 
     (tmp_path / "items.csv").write_text("item_id\nother\n")
     with pytest.raises(DataError, match=r"no item_id of likes\.parquet is in items\.csv"):
@@ -30,44 +38,141 @@ def test_likes_count_once_and_the_catalog_is_the_items_plus_the_liked(workspace_
     assert workspace.warehouse.read("likes").version == 0
 
 
-def test_unusable_rows_are_rejected_up_to_a_share_past_which_nothing_is_replaced(
+def test_unusable_rows_and_values_are_rejected_up_to_a_share_past_which_nothing_is_replaced(
     workspace_in, tmp_path
 ):
     good = [{"item_id": n, "latitude": 1, "longitude": 2, "visual": [1, 2]} for n in range(1, 7)]
     bad = [
         {"item_id": None},
-        {"item_id": 7, "latitude": 95},
+        {"item_id": 7, "latitude": 95, "title": "kept"},
         {"item_id": 8, "visual": [float("nan"), 1]},
-    ]
-    bad += [
         {"item_id": 9, "visual": [1]},
         {"item_id": 10, "title": "a"},
         {"item_id": 10, "title": "b"},
     ]
     lines = [*map(json.dumps, [*good, good[0], *bad]), '{"item_id": 11, "tit']
     (tmp_path / "items.jsonl").write_text("\n".join(lines))
-    sources = {"likes": LIKES, "items": "items.jsonl"}
-    workspace = workspace_in(tmp_path, sources, "ingest.max_rejected_share=0.5")
+    times = ["2020-01-01"] * 3 + ["soon"]
+    likes = pa.table({"user_id": ["a"] * 4, "item_id": [1, 10, 11, 12], "timestamp": times})
+    sources = {"likes": likes, "items": {"path": "items.jsonl", "missing_items": "list"}}
+    workspace = workspace_in(tmp_path, sources, "ingest.max_rejected_share=0.3")
     (summary,) = ingest(workspace)
     assert [row[:4] for row in summary.rows] == [
-        ["likes", "likes.parquet", "8", "0"],
+        ["likes", "likes.parquet", "4", "1"],
         ["items", "items.jsonl", "14", "7"],
     ]
-    assert rows(workspace, "items", "item_id") == [(n,) for n in range(1, 7)]
-    rejected = rows(workspace, "rejected", "reason", "source", "row")
-    assert [reason.partition(", ")[0] for reason, *_ in rejected] == [
-        *["item_id 10 is on several rows"] * 2,
-        "item_id is empty",
-        "latitude is '95'",
-        "the line is not a JSON object",
-        "visual has 1 values",
-        "visual is '[NaN",
+    items = rows(workspace, "items", "item_id", "in_source", "latitude", "visual", "title")
+    assert items[5:] == [
+        (6, True, 1, [1, 2], None),
+        (7, True, None, None, "kept"),
+        (8, True, None, None, None),
+        (9, True, None, None, None),
+        (10, False, None, None, None),
+        (11, False, None, None, None),
+        (12, True, None, None, None),
     ]
-    assert rejected[3][1:] == ("items", '{"item_id":"7","latitude":"95"}')
+    rejected = rows(workspace, "rejected", "reason", "column", "source", "row")
+    assert [(reason.partition(", ")[0], column) for reason, column, *_ in rejected] == [
+        *[("item_id 10 is on several rows", None)] * 2,
+        ("item_id is empty", None),
+        ("latitude is '95'", "latitude"),
+        ("line 14 is not a JSON object", None),
+        ("timestamp is 'soon'", "timestamp"),
+        ("visual has 1 values", "visual"),
+        ("visual is '[NaN", "visual"),
+    ]
+    assert rejected[3][2:] == ("items", '{"item_id":"7","latitude":"95","title":"kept"}')
 
-    with pytest.raises(DataError, match=r"items\.jsonl: 7 of 14 .*max_rejected_share \(0\.05\)"):
+    with pytest.raises(DataError, match=r"1 of 4 .* timestamp, which is over .*timestamp_format"):
         ingest(workspace_in(tmp_path, sources))
+    with pytest.raises(DataError, match=r"items\.jsonl: 4 of 14 .*max_rejected_share \(0\.25\)"):
+        ingest(workspace_in(tmp_path, sources, "ingest.max_rejected_share=0.25"))
     assert {workspace.warehouse.read(n).version for n in ("likes", "items", "rejected")} == {0}
+
+
+def test_a_sparse_column_with_no_readable_value_is_refused(workspace_in, tmp_path):
+    times = ["01/02/2020"] * 10 + [None] * 990
+    likes = pa.table({"user_id": range(1000), "item_id": range(1000), "timestamp": times})
+    with pytest.raises(DataError, match=r"none has a good one.*timestamp_format"):
+        ingest(workspace_in(tmp_path, {"likes": likes}))
+
+
+def test_an_undo_takes_back_earlier_likes_and_wins_where_the_order_is_unknown(spark):
+    histories = {
+        "liked twice": [(False, 2), (False, 1)],
+        "liked at no time": [(False, None)],
+        "liked again": [(False, 1), (True, 2), (False, 4), (False, 3)],
+        "undone": [(False, 1), (True, 2)],
+        "undone at once": [(False, 1), (True, 1)],
+        "undone at no time": [(False, 1), (True, None)],
+        "undone, liked at no time": [(False, None), (True, 1)],
+        "only undone": [(True, 1)],
+    }
+    events = spark.createDataFrame(
+        [(user, 1, *event) for user, history in histories.items() for event in history],
+        ["user_id", "item_id", "undo", "timestamp"],
+    )
+    standing = {row.user_id: row.timestamp for row in not_undone(events, events.undo).collect()}
+    assert standing == {"liked twice": 1, "liked at no time": None, "liked again": 3}
+    untimed = not_undone(events.drop("timestamp"), events.undo).collect()
+    assert sorted(map(tuple, untimed)) == [("liked at no time", 1), ("liked twice", 1)]
+
+
+def test_the_gate_counts_the_likes_that_are_kept(workspace_in, tmp_path):
+    def night(actions, copies=1):
+        lines = [f"{n % 10},1,{action}\n" for n, action in enumerate(actions)] * copies
+        (tmp_path / "log.csv").write_text("user_id,item_id,event\n" + "".join(lines))
+        ingest(workspace)
+
+    events = {"fave": 1, "view": 0, "unfave": "undo"}
+    workspace = workspace_in(tmp_path, {"likes": {"path": "log.csv", "events": events}})
+    runs.record(workspace, "ingest", {"likes: rows": 1000})  # as an earlier release counted
+    night(["fave"] * 10, copies=3)
+    for actions in (["fave"] * 2 + ["view"] * 28, ["fave"] * 22 + ["unfave"] * 8):
+        with pytest.raises(DataError, match=r"likes: rows kept fell from 10 .* to 2\."):
+            night(actions)
+    assert workspace.warehouse.read("likes").rows.columns == ["user_id", "item_id"]
+
+
+def test_a_deleted_user_is_in_no_table_and_each_half_keeps_the_others_rejected_rows(
+    workspace_in, tmp_path
+):
+    files = {
+        "likes": "user_id,item_id\nann,a\nann,own\nann,torn\nann,\n4711,a\n4711.0,\nx,4711,a\n",
+        "items": "item_id,owner_id\na,bob\nown,4711\ntorn,4711\ntorn,bob\n",
+        "users": "user_id,town\nann,Rome\n4711,Oslo\n",
+        "photos": "photo_id,user_id,tags\n1,ann,x\n2,4711,x\n,4711,x\n,bob,x\n4711\n",
+        "products": "title\nMug\n",
+        "deleted": "user_id\n4711.0\n",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+
+    def ingested(names, *overrides):
+        sources = {name: f"{name}.csv" for name in names}
+        workspace = workspace_in(tmp_path, sources, "ingest.max_rejected_share=0.9", *overrides)
+        ingest(workspace)
+        return workspace
+
+    deleting = "filters.deleted_users=deleted.csv"
+    ingested(["photos", "products"])
+    workspace = ingested(["likes", "items", "users"], deleting, "sources.items.missing_items=list")
+    assert rows(workspace, "likes", "user_id", "item_id") == [("ann", "a")]
+    assert rows(workspace, "items", "item", "item_id") == [(0, "a")]
+    assert rows(workspace, "users", "*") == [("ann",)]
+    rejected = rows(workspace, "rejected", "source", "reason", "file", "row")
+    assert [row[:2] for row in rejected] == [
+        ("items", "item_id torn is on several rows, which differ"),
+        ("likes", "item_id is empty"),
+        ("likes", "row 8 does not have 2 fields"),
+        ("photos", "photo_id is empty"),
+        ("photos", "row 6 does not have 3 fields"),
+    ]
+    assert "4711" not in str(rejected)
+
+    workspace = ingested(["photos", "products"], deleting)
+    assert rows(workspace, "photos", "user_id") == [("ann",)]
+    assert rows(workspace, "rejected", "source", "reason", "file", "row") == rejected
 
 
 def test_a_second_file_of_tags_and_a_filter_that_takes_its_items_likes_with_it(

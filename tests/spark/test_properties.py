@@ -19,12 +19,12 @@ from npr_spark.jobs.train import train
 from npr_spark.storage.sources.reader import read_source
 from npr_spark.transforms import kinds, layouts
 from npr_spark.transforms.catalog import with_product_ids
-from npr_spark.transforms.parsing import FAULT, NO_FAULT, Layout, parse
+from npr_spark.transforms.parsing import BAD_VALUES, FAULT, NO_FAULT, Layout, parse
 
 AWKWARD = [
     "007",
     "7",
-    "7.0",
+    "7.5",
     "NA",
     "null",
     "None",
@@ -139,8 +139,9 @@ def test_any_text_gives_a_value_in_range_or_a_reason_and_never_a_crash(spark, ce
     rows = parsed.withColumn("TIME", F.unix_micros("TIME")).collect()
     for cell, row in zip(cells, rows, strict=True):
         lost = [name for name in every if row[name] is None]
-        assert row[FAULT] or not lost or cell.strip(" ").lower() in ("", "nan", "null")
-        assert row.ID in (None, cell)
+        explained = [value.column for value in row[BAD_VALUES] or []]
+        assert lost == explained or cell.strip(" ").lower() in ("", "nan", "null")
+        assert row.ID in (None, cell) or int(row.ID) == float(cell)
         assert row.LATITUDE is None or abs(row.LATITUDE) <= 90
         assert (
             row.NUMBER is None

@@ -1,16 +1,21 @@
 import gzip
 import json
+import re
 from datetime import UTC, datetime
+from hashlib import sha256
 
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 from npr_spark.config.sources import Items, Likes, Source, Taxonomy
 from npr_spark.errors import DataError
-from npr_spark.storage.sources.reader import read_source
+from npr_spark.storage.sources.reader import parsed_source, read_source
 from npr_spark.storage.sources.taxonomies import read_published_taxonomy
 from npr_spark.transforms import layouts
+from npr_spark.transforms.catalog import with_product_ids
+from npr_spark.transforms.parsing import FAULT
 
 BIG = 2**63 - 1
 NOON = datetime(2020, 1, 2, 12, tzinfo=UTC)
@@ -21,8 +26,9 @@ def read(spark, tmp_path):
     def rows(name, content=None, layout=layouts.LIKES, **settings):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        kind = Items if layout is layouts.ITEMS else Likes if "rating" in layout.kinds else Source
+        kind = Items if layout is layouts.ITEMS else Likes if layout is layouts.LIKES else Source
         source = kind(path=str(tmp_path / name), **settings)
+        layout = layouts.likes(source) if kind is Likes else layout
         return [
             tuple(row.values()) for row in read_source(spark, source, layout).toArrow().to_pylist()
         ]
@@ -33,6 +39,102 @@ def read(spark, tmp_path):
 def test_csv_ids_stay_as_written(read):
     text = '\ufeffUser ID,itemId,extra\r\n007,NA,"two\r\nlines"\r\n,,\r\n\r\nnull, 1.50,\r\n'
     assert read("likes (1).csv", text) == [("007", "NA"), ("null", "1.50")]
+
+
+def test_an_id_that_was_printed_as_a_float_is_whole_again_unless_it_lost_digits(spark):
+    whole = {"7.0": "7", "-3.00": "-3", "0.0": "0", "1.2345678E7": "12345678"}
+    whole["9007199254740991.0"] = "9007199254740991"
+    same = ["007", "007.0", "1.5", "1.50", "1e3", "12e45", "v1.0", "7.0.0", "+7", str(BIG)]
+    lost = ["9007199254740992.0", "1.2e+18", "1e+16", "1.23457E+11", "1.2E18"]
+    expected = whole | {text: text for text in same} | dict.fromkeys(lost)
+    frames = {"t": spark.createDataFrame([(x, x) for x in expected], ["title", "item_id"])}
+    found = parsed_source(spark, Source(table="t"), layouts.ITEMS, frames).collect()
+    assert {row.title: row.item_id for row in found} == expected
+    assert [row.title for row in found if row[FAULT]] == lost
+
+
+def test_an_exclusion_with_a_bad_value_is_unusable_as_a_whole(spark):
+    frames = {"t": spark.createDataFrame([("u", "1.2e+18")], ["user_id", "item_id"])}
+    (row,) = parsed_source(spark, Source(table="t"), layouts.EXCLUSIONS, frames).collect()
+    assert row[FAULT].reason.startswith("item_id is '1.2e+18'")
+
+
+def test_a_column_that_only_a_later_parquet_file_has_is_kept(read, tmp_path):
+    (folder := tmp_path / "new items [1]").mkdir()
+    pd.DataFrame({"item_id": [1], "note": [1]}).to_parquet(folder / "a.parquet")
+    for note in (2, "an unused column whose type changed"):
+        later = pd.DataFrame({"item_id": [2], "note": [note], "title": ["two"]})
+        later.to_parquet(folder / "b.parquet")
+        assert sorted(read(folder.name, None, layouts.ITEMS)) == [(1, None), (2, "two")]
+
+
+def test_categories_as_text_in_every_form(spark):
+    mugs, both = ["Home > Mugs"], ["Home > Mugs", "Gifts"]
+    expected = {
+        "Home > Mugs": mugs,
+        '[["Home","Mugs"]]': mugs,
+        "['Home', 'Mugs']": mugs,
+        "[['Home', 'Mugs'], ['Gifts']]": both,
+        '["Home > Mugs", "Gifts"]': both,
+        """[["Men's", 'Hats']]""": ["Men's > Hats"],
+        '["Home >> Mugs"]': ['["Home >> Mugs"]'],
+        "[Sale] Mugs": ["[Sale] Mugs"],
+        "[[]]": None,
+        '[["Home", "Mu': None,
+    }
+    frames = {"t": spark.createDataFrame([(x, x) for x in expected], ["title", "category"])}
+    found = parsed_source(spark, Source(table="t"), layouts.PRODUCTS, frames).collect()
+    assert {row.title: row.categories for row in found} == expected
+    assert [row.category for row in found] == [paths and paths[0] for paths in expected.values()]
+
+
+def test_nested_categories_in_json_give_every_path_only_where_there_are_several(read):
+    mug = {"item_id": 1, "category": [["Home", "Mugs"]]}
+    gift = {"item_id": 2, "category": [["Home", "Mugs"], ["Gifts"]]}
+    flat = {"item_id": 3, "category": ["Art", "Prints"]}
+    assert read("a.json", json.dumps(mug), layouts.ITEMS) == [(1, "Home > Mugs")]
+    assert read("b.json", f"{json.dumps(gift)}\n{json.dumps(flat)}", layouts.ITEMS) == [
+        (2, "Home > Mugs", ["Home > Mugs", "Gifts"]),
+        (3, "Art > Prints", ["Art > Prints"]),
+    ]
+
+
+def test_a_generated_product_id_does_not_depend_on_further_categories(spark):
+    rows = [("Mug", "Home", ["Home", other]) for other in ("Gifts", "Sale")]
+    products = spark.createDataFrame(rows, ["title", "category", "categories"])
+    (found,) = with_product_ids(products).collect()
+    assert found.product_id == sha256(b'{"title":"Mug","category":"Home"}').hexdigest()[:20]
+    assert found.categories == ["Gifts", "Home", "Sale"]
+
+
+LOG = "user_id,item_id,Action,weight,email\na,1,fave,1,a@x\nb,1,View,2,b@x\nc,1,fave,0,c@x\n"
+
+
+def test_likes_are_refused_until_the_lines_in_the_message_are_added(read):
+    settings = {}
+    for values in ("'View', 'fave'", "'0', '1', '2'"):
+        with pytest.raises(DataError, match=f"holds {values}, so") as refusal:
+            read("log.csv", LOG, **settings)
+        assert "@" not in str(refusal.value)
+        lines = re.findall(r"`((?:columns|events): .*?)`", str(refusal.value))
+        settings |= yaml.safe_load("\n".join(lines))
+    assert read("log.csv", **settings) == [("a", "1", 1, "fave")]
+
+
+def test_other_ways_to_say_what_a_column_means(read):
+    assert len(read("log.csv", LOG, where="action = 'fave'", ignore=["weight"])) == 2
+    with pytest.raises(DataError, match="column weight holds '0', '1', so"):
+        read("log.csv", where="action = 'fave' AND email != 'weight'")
+    with pytest.raises(DataError, match="event is 'View', not one that `events` names"):
+        read("log.csv", columns={"event": "action"}, events={"fave": 1}, ignore=["weight"])
+    assert read("a.csv", "user_id,item_id,rating,type\na,1,1,like\n") == [("a", "1")]
+    with pytest.raises(DataError, match=r'expressions: {"event": "event\.type"}'):
+        read("a.json", '{"user_id": 1, "item_id": 2, "event": {"type": "view"}}')
+
+
+def test_a_file_with_no_header_is_not_quoted(read):
+    with pytest.raises(DataError, match="it has values in its first row"):
+        read("a.csv", "ann,ann@example.com\n")
 
 
 def test_json_lines_keep_every_digit(read):
@@ -97,7 +199,7 @@ def test_items_in_csv(read, tmp_path):
         ('item_id,title\n1,"Big\n2,b\n3,c\n4,d\n', "4 of 4 rows .* a quote is not closed"),
         ("item_id,title\n1,café\n".encode("latin-1"), "title is not UTF-8 .*encoding"),
         ("item_id,created_at\n1,10:30", "timestamp_format"),
-        ("item_id,title,tags\n1,a", "does not have 3 fields, as in '1,a'"),
+        ("item_id,title,tags\n1,a", r"In one, row 2 does not have 3 fields\.$"),
         ("item_id,title,tags\n1,Hello, world,\n2,a,\n", "1 of 2 rows .* does not have 3 fields"),
         ('item_id,title\n1,"Big\n\n2,"Small"\n3,c\n', "2 of 3 rows .* a quote is not closed"),
         ("item_id,title\n", "has no rows"),
@@ -210,7 +312,7 @@ def test_a_glob_of_gzipped_files_whose_columns_must_agree(read, tmp_path):
 def test_ratings_with_no_header_and_a_threshold(read):
     header, text = ["user_id", "item_id", "rating"], "1::a::3,5\n1::b::3\n2::a::5\n"
     settings = {"header": header, "options": {"sep": "::"}, "format": "csv", "min_rating": 3.5}
-    assert read("r.dat", text, layouts.RATINGS, **settings) == [("1", "a"), ("2", "a")]
+    assert read("r.dat", text, **settings) == [("1", "a", 3.5), ("2", "a", 5)]
 
 
 def test_a_number_that_reads_two_ways_needs_its_decimal_mark(read):

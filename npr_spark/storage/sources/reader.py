@@ -1,14 +1,14 @@
 """From a source to its usable rows, typed and under our names."""
 
-import logging
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.types import NumericType
+from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql.types import NumericType, StructType
 
 from npr_spark.config.sources import Likes, Pictures, Source
 from npr_spark.errors import DataError
@@ -17,11 +17,12 @@ from npr_spark.storage.files import spark_location
 from npr_spark.storage.sources import text_files
 from npr_spark.storage.sources.image_folders import image_rows
 from npr_spark.storage.sources.npy_files import with_vectors
-from npr_spark.transforms.filters import wanted_rows
+from npr_spark.transforms.feedback import require_explained
+from npr_spark.transforms.filters import is_wanted
 from npr_spark.transforms.image_files import with_absolute_paths
-from npr_spark.transforms.parsing import FAULT, Layout, parse
+from npr_spark.transforms.parsing import BAD_VALUES, FAULT, Layout, parse
 from npr_spark.transforms.screening import screened
-from npr_spark.transforms.selection import plain, required_names, selected
+from npr_spark.transforms.selection import named, plain, required_names, selected
 from npr_spark.transforms.yfcc import yfcc_photos
 
 ADVICE = {
@@ -32,13 +33,13 @@ ADVICE = {
     ),
     "may have exceeded limit of": f"a row has over {CSV_COLUMNS:,} fields.",
     "CSV header does not conform": "its files differ in their columns, or in their order.",
+    # Spark's own message would quote the record.
+    "MALFORMED_RECORD_IN_PARSING": "a record is malformed, such as JSON that is cut short.",
 }
 TEXT_IN_SQL = " A CSV column is text: compare it with 4.0, not 4, or use try_cast."
 TYPED_FOLDERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
 
 Frames = Mapping[str, DataFrame]
-
-log = logging.getLogger(__name__)
 
 
 def read_source(
@@ -49,23 +50,29 @@ def read_source(
     *,
     may_be_empty: bool = False,
 ) -> DataFrame:
-    """For a source that may have no unusable row."""
+    """Return the rows of a source that may have no unusable row and no bad value."""
     with explained(source):
-        parsed = parsed_source(spark, source, layout, frames or {})
+        parsed = parsed_with_bad_values(spark, source, layout, frames or {})
         if may_be_empty and parsed.isEmpty():
-            return parsed.drop(FAULT)
-        found = screened(parsed, str(source), layout.key, 0)
-        return wanted_rows(found.rows, source)
+            return parsed.drop(FAULT, BAD_VALUES)
+        wanted = is_wanted(source, parsed.columns)
+        return screened(parsed, str(source), layout.key, wanted, most_rejected=0).rows
 
 
 def parsed_source(spark: SparkSession, source: Source, layout: Layout, frames: Frames) -> DataFrame:
-    """The rows that its `where` keeps, each with its FAULT if it has one."""
+    """Return the rows that pass the source's `where`, with FAULT. A bad optional value is null."""
+    return parsed_with_bad_values(spark, source, layout, frames).drop(BAD_VALUES)
+
+
+def parsed_with_bad_values(
+    spark: SparkSession, source: Source, layout: Layout, frames: Frames
+) -> DataFrame:
+    """Return what `parsed_source` does, and BAD_VALUES."""
     raw = frames[str(source.table)] if source.table in frames else _opened(spark, source, layout)
     if vectors := source.vectors if isinstance(source, Pictures) else None:
         raw = with_vectors(raw, vectors, str(source))
-    unrated = isinstance(source, Likes) and source.min_rating is None and not source.where
-    if unrated and "rating" in map(plain, raw.columns):
-        log.warning("%s has ratings, and even the lowest count as likes: see min_rating", source)
+    if isinstance(source, Likes):
+        require_explained(raw, source)
     encoding_assumed = source.known_format() in ("csv", "tsv") and not (
         {"encoding", "charset"} & source.reader_options().keys()
     )
@@ -113,7 +120,26 @@ def _opened(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
     if kind in text_files.FORMATS:
         rows = text_files.read_csv(spark, paths, source, required_names(source, layout))
         return yfcc_photos(rows, str(source)) if kind == "yfcc100m" else rows
+    if kind == "parquet" and _is_several(source) and "mergeschema" not in source.reader_options():
+        return _parquet_with_every_column(reader, paths)
     return reader.format(str(kind)).load(paths[0] if len(paths) == 1 else paths)
+
+
+def _parquet_with_every_column(reader: DataFrameReader, paths: list[str]) -> DataFrame:
+    """Read Parquet files with the columns of them all. By default Spark takes one file's."""
+    try:
+        rows = reader.parquet(*paths, mergeSchema=True)
+        return rows.select(*map(named, rows.columns))  # Connect raises only when asked for these
+    except (PySparkException, Py4JJavaError) as error:
+        if "CANNOT_MERGE" not in str(error):
+            raise
+    # A column's type differs between files. That matters only if it is read, so take the first.
+    rows = reader.parquet(*paths, mergeSchema=False)
+    fields = {field.name.lower(): field for field in rows.schema}
+    for file in sorted(rows.inputFiles()):
+        for field in reader.parquet(_without_patterns(unquote(file))).schema:
+            fields.setdefault(field.name.lower(), field)
+    return reader.schema(StructType(list(fields.values()))).parquet(*paths)
 
 
 def _require_exact_folder_names(rows: DataFrame, source: Source) -> None:

@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from npr_spark.config.sources import Source, Users
+from npr_spark.config.sources import Source
 from npr_spark.errors import DataError
 from npr_spark.limits import CSV_COLUMNS, FIELD_CHARACTERS, FIRST_JSON_LINE_CHARACTERS
 from npr_spark.storage.sources.csv_headers import (
@@ -18,7 +18,7 @@ from npr_spark.storage.sources.csv_headers import (
     find_header,
     possible_separators,
 )
-from npr_spark.transforms.parsing import FAULT, SHOWN_CHARACTERS, fault
+from npr_spark.transforms.parsing import FAULT, fault
 from npr_spark.transforms.selection import named
 
 Options = Mapping[str, str | bool | int]
@@ -29,6 +29,7 @@ FINDING_AND_DECODING = (
     *("modifiedafter", "modifiedbefore", "basepath", "ignorecorruptfiles"),
 )
 LINES_LIKE_ROWS = 3  # in one field: prose does not have as many with just the right separators
+FIRST_TASK_ROWS = 2**33  # `monotonically_increasing_id` counts from 0 only in the first task
 BROKEN, PLACE, FILE = "_npr_spark_broken", "_npr_spark_place", "_npr_spark_file"
 PERMISSIVE: Options = {"mode": "PERMISSIVE", "columnnameofcorruptrecord": BROKEN}
 CSV: Options = {
@@ -85,6 +86,9 @@ def read_csv(
     schema = T.StructType([T.StructField(name, T.StringType()) for name in (*names, BROKEN)])
     options |= {**PERMISSIVE, "header": titled and regular}
     rows = spark.read.options(**options).csv(paths, schema)
+    partitions = [named(name) for name in rows.columns if name not in schema.names]
+    row = _row_name(rows, "row", first=2 if options["header"] else 1)
+    rows = rows.withColumn(PLACE, F.monotonically_increasing_id())
     if titled:  # files that were joined end to end repeat their header
         rows = (rows if regular else _from_header_on(rows, header, source)).where(
             ~_is_header(header)
@@ -95,8 +99,7 @@ def read_csv(
         F.replace(named(name), F.lit("\r\n"), F.lit("\n")).alias(new_name)
         for name, new_name in zip(names, source.header or names, strict=False)
     )
-    partitions = (named(name) for name in rows.columns if name not in schema.names)
-    found = _fault(cells, len(names), header.separator, source).alias(FAULT)
+    found = _fault(cells, len(names), header.separator, row).alias(FAULT)
     return rows.where(filled).select(*values, *partitions, found)
 
 
@@ -112,10 +115,10 @@ def read_json(spark: SparkSession, paths: list[str], source: Source) -> DataFram
     rows = spark.read.options(**options).json(paths)
     if BROKEN not in rows.columns:
         return rows
-    found = F.when(
-        F.col(BROKEN).isNotNull(), fault(_with_start("the line is not a JSON object", source))
-    )
-    return rows.withColumn(FAULT, found).drop(BROKEN)
+    reason = F.concat(_row_name(rows, "line", first=1), F.lit(" is not a JSON object"))
+    found = F.when(F.col(BROKEN).isNotNull(), fault(reason, F.split(BROKEN, r'"\s*:|[",{}]')))
+    numbered = rows.withColumn(PLACE, F.monotonically_increasing_id())
+    return numbered.withColumn(FAULT, found).drop(BROKEN, PLACE)
 
 
 def file_column(rows: DataFrame) -> Column:
@@ -150,15 +153,15 @@ def _is_header(header: Header) -> Column:
 def _from_header_on(rows: DataFrame, header: Header, source: Source) -> DataFrame:
     """Spark's reader cannot skip lines, but it reads each file in one task, in order."""
     path = file_column(rows)["file_path"]
-    numbered = rows.withColumns({PLACE: F.monotonically_increasing_id(), FILE: path})
+    numbered = rows.withColumn(FILE, path)
     starts = numbered.groupBy(FILE).agg(F.min(F.when(_is_header(header), F.col(PLACE)))).collect()
     if lacking := [file.rpartition("/")[2] for file, start in starts if start is None]:
         raise DataError(f"{source}: its files differ in their columns. See {min(lacking)}.")
     by_file = F.create_map(*(F.lit(part) for start in starts for part in start))
-    return numbered.where(F.col(PLACE) >= by_file[F.col(FILE)]).drop(PLACE, FILE)
+    return numbered.where(F.col(PLACE) >= by_file[F.col(FILE)]).drop(FILE)
 
 
-def _fault(cells: Column, width: int, separator: str, source: Source) -> Column:
+def _fault(cells: Column, width: int, separator: str, row: Column) -> Column:
     """An unclosed quote takes in the rows after it, to the end of the file or to the next quote.
 
     The reader leaves such a field with the file's last line end, or with its opening quote.
@@ -169,19 +172,23 @@ def _fault(cells: Column, width: int, separator: str, source: Source) -> Column:
     left_open = cells.rlike(rf'\n\z|(^|{split})"') | (F.size(further) >= LINES_LIKE_ROWS)
     unclosed = cells.contains("\n") & (F.size(further) > 0) & (ragged | (like_rows & left_open))
     lines = F.size(further) + 1
-    advice = (
-        "a quote is not closed for %d lines (if quotes are plain text, set `options: {quote: ''}`)"
+    pieces = F.split(F.coalesce(BROKEN, cells), rf'[\r\n"]|{split}')
+    open_quote = F.format_string(
+        "a quote is not closed for %d lines, from %s (if quotes are plain text, set "
+        "`options: {quote: ''}`)",
+        lines,
+        row,
     )
-    return F.when(unclosed, fault(F.format_string(advice, lines), lines)).when(
-        ragged, fault(_with_start(f"the row does not have {width} fields", source))
+    wrong_width = F.concat(row, F.lit(f" does not have {width} fields"))
+    return F.when(unclosed, fault(open_quote, pieces, lines)).when(
+        ragged, fault(wrong_width, pieces)
     )
 
 
-def _with_start(reason: str, source: Source) -> Column:
-    """So that the row can be found, unless it describes a person."""
-    start = F.btrim(F.substring(BROKEN, 1, SHOWN_CHARACTERS), F.lit("\r\n"))
-    return (
-        F.lit(reason)
-        if isinstance(source, Users)
-        else F.format_string(f"{reason}, as in '%s'", start)
-    )
+def _row_name(rows: DataFrame, word: str, first: int) -> Column:
+    """Return `row 7` where PLACE gives a row's number in its file, and otherwise `a row`.
+
+    A broken row is named and never quoted, since it may hold anything, such as an address.
+    """
+    known = F.lit(len(rows.inputFiles()) == 1) & (F.col(PLACE) < FIRST_TASK_ROWS)
+    return F.when(known, F.format_string(f"{word} %d", F.col(PLACE) + first)).otherwise(f"a {word}")
