@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from npr_spark.core.products.arrays import Indices, place_in_group
 from npr_spark.core.products.columns import id_column, optional_column, texts
 from npr_spark.core.products.meanings import Meanings
-from npr_spark.core.products.placement import place_products
-from npr_spark.core.products.trees import TopicTree, join_path, split_path
+from npr_spark.core.products.placement import place_products, product_paths
+from npr_spark.core.products.trees import Levels, TopicTree, join_path, split_path
 from npr_spark.core.products.words import leading_phrases, phrase, phrases_among, spaced
 from npr_spark.errors import DataError
 
@@ -30,6 +30,8 @@ class Catalog:
     ids: pa.Array
     titles: list[str]
     descriptions: pa.Array
+    #: Each product's category as the shop wrote it, less the levels that name a product or brand.
+    categories: list[Levels]
     topics: Indices
     #: Each product's brand as written, or "".
     brands: list[str]
@@ -58,13 +60,14 @@ class Catalog:
         products = products.take(order)
         titles = texts(products, "title")
         brands = _brands(texts(products, "brand"), titles, brand_tree)
-        tree, topics = place_products(
-            taxonomy, texts(products, "category"), titles, brands, meanings
-        )
+        categories = product_paths(taxonomy, texts(products, "category"), titles, brands)
+        tree, topics = place_products(taxonomy, categories, titles, meanings)
         descriptions = optional_column(products, "description", pa.large_string()).fill_null("")
         keys = codes(" ".join(title.casefold().split()) for title in titles)
         phrases = phrases_among({*tree.names, *brands, *brand_paths(brand_tree)})
-        return cls(tree, ids.take(order), titles, descriptions, topics, brands, keys, phrases)
+        return cls(
+            tree, ids.take(order), titles, descriptions, categories, topics, brands, keys, phrases
+        )
 
     def by_brand(self, brand_tree: TopicTree | None) -> "Catalog":
         """The same products in the brand tree (§3.2.2), which gains the brands that it lacks."""
@@ -82,7 +85,7 @@ class Catalog:
     @cached_property
     def sample(self) -> Indices:
         """The products whose text is read, so that the cost follows the tree, not the catalog."""
-        return self.first_in_groups(self.topics, _SAMPLE_PER_TOPIC)
+        return self.first_in_groups(self.topics, _SAMPLE_PER_TOPIC, np.arange(len(self.ids)))
 
     @cached_property
     def sample_titles(self) -> list[str]:
@@ -97,9 +100,9 @@ class Catalog:
         whole = self.descriptions.take(self.sample)
         return list(pc.utf8_slice_codeunits(whole, 0, DESCRIPTION_LENGTH).to_pylist())
 
-    def first_in_groups(self, groups: Indices, count: int) -> Indices:
-        """The first `count` products with distinct titles in each group, in catalog order."""
-        distinct = np.flatnonzero(place_in_group(groups * len(groups) + self.title_keys) == 0)
+    def first_in_groups(self, groups: Indices, count: int, among: Indices) -> Indices:
+        """Return each group's first `count` products with distinct titles, of those in `among`."""
+        distinct = among[place_in_group((groups * len(groups) + self.title_keys)[among]) == 0]
         return distinct[place_in_group(groups[distinct]) < count]
 
 

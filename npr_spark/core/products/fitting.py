@@ -1,5 +1,8 @@
 """Learns the parts of a product model from a catalog, its trees and a sample of photos."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import numpy as np
 import pyarrow as pa
 
@@ -14,7 +17,11 @@ from npr_spark.core.products.brands import (
 from npr_spark.core.products.catalog import Catalog, brand_paths
 from npr_spark.core.products.consensus import Consensus
 from npr_spark.core.products.huim import Huim
-from npr_spark.core.products.lexicon import Lexicon
+from npr_spark.core.products.lexicon import Lexicon, spell
+from npr_spark.core.products.limits import Limits
+from npr_spark.core.products.screening import Screen, terms_meaning
+from npr_spark.core.products.withholding import Withholding
+from npr_spark.core.products.word_lists import read_sections
 from npr_spark.core.products.matches import match_terms
 from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.mentions import all_texts, own_words
@@ -27,6 +34,7 @@ from npr_spark.core.products.words import numbered, phrase
 
 #: What goes with a term counts for less than what means the same.
 _HEARSAY = 0.5
+_MOST_WORDS = 20_000
 
 
 def fit_products(
@@ -38,40 +46,75 @@ def fit_products(
     photos: pa.Table | None = None,
     text_model: TextModel | None = None,
     spare: int = 0,
+    allowed_categories: Sequence[str] = (),
 ) -> ProductModel:
     """Fit on products: `product_id`, `title`, [`category`, `brand`, `description`, `priority`].
 
-    `photos` show which tags go together. Only the default method reads `text_model`.
-    The model that comes back needs neither. Lists stay full with up to `spare` exclusions.
+    `photos` show which tags go together. Every method reads `text_model` to find sensitive goods
+    and photos, and the default method also to match words. The model that comes back needs neither.
+    Lists stay full with up to `spare` exclusions. Sensitive goods are in the model's `withheld`
+    table and in no list, unless they are at or below a path in `allowed_categories`.
     """
     settings = settings or ProductSettings()
-    meanings = Meanings(text_model) if text_model and settings.method == "default" else None
-    catalog = Catalog.read(products, taxonomy, brand_tree, meanings, settings.seed)
+    meanings = Meanings(text_model) if text_model else None
+    # The paper's methods match words as they are written.
+    matching = meanings if settings.method == "default" else None
+    catalog = Catalog.read(products, taxonomy, brand_tree, matching, settings.seed)
+    withholding = Withholding.judge(catalog, meanings, allowed_categories)
     if settings.space == "brands":
         catalog = catalog.by_brand(brand_tree)
     ignored = set(map(phrase, settings.ignore))
 
+    photos = pa.table({}) if photos is None else photos
+    users_words = _users_words(photos, catalog, meanings)
+    catalog_terms = spell([*catalog.tree.names, *catalog.sample_titles], _MOST_WORDS)
+    screen = Screen.fit(users_words, catalog_terms, meanings)
+    sensitive = screen.read(photos, np.zeros(len(photos), np.int64), 1).sensitive
+    # Borrowed tags would only echo the tags that they were borrowed from.
+    texts = list(compress(all_texts(own_words(photos)), ~sensitive))
+
     stocked = {name: phrase(name) for name in sorted(set(catalog.brands))}
     listed = {name: phrase(name) for name in brand_paths(brand_tree)}
-    # Borrowed tags would only echo the tags that they were borrowed from.
-    texts = [] if photos is None else all_texts(own_words(photos))
     written = [*stocked, *listed]
-    everyday = meanings.everyday_terms(written) if meanings else unrelated_in_photos(texts, catalog)
+    everyday = matching.everyday_terms(written) if matching else unrelated_in_photos(texts, catalog)
     ordinary = ordinary_names(written, catalog, everyday)
     vocabulary = numbered(filter(can_be_brand, set(stocked.values()) - ignored))
     brands = Brands(list(vocabulary), [term in ordinary for term in vocabulary])
     numbers = np.array([vocabulary.get(stocked[name], -1) for name in catalog.brands], np.int64)
-    shelves = Shelves.stock(catalog, numbers, len(vocabulary), settings.k + spare)
+    shelves = Shelves.stock(
+        catalog, withholding.listable, numbers, len(vocabulary), settings.k + spare
+    )
 
     method: Consensus | Huim
     if settings.method == "default":
         names = set(listed.values()) - ordinary
-        method = _fit_consensus(catalog, texts, brand_tree, names, brands, meanings, ignored)
+        ignored |= set(terms_meaning("people", users_words, meanings))
+        lexicon = Lexicon.gather(catalog, users_words, names, ignored)
+        method = _fit_consensus(catalog, texts, brand_tree, names, brands, meanings, lexicon)
     else:
         method = Huim.fit(catalog.tree, 0 if settings.method == "argo" else settings.depth)
+    limits = Limits.of(catalog, withholding)
     return ProductModel(
-        settings, catalog.tree.paths, sorted(catalog.phrases), method, brands, shelves
+        settings,
+        catalog.tree.paths,
+        sorted(catalog.phrases),
+        method,
+        brands,
+        shelves,
+        screen,
+        limits,
     )
+
+
+def _users_words(photos: pa.Table, catalog: Catalog, meanings: Meanings | None) -> dict[str, str]:
+    """Return the spelling, by term, of the words that users write or may write."""
+    written = spell(map(" ".join, all_texts(photos)), _MOST_WORDS)
+    if meanings is None:
+        return written
+    sections = read_sections("photos")
+    subjects = [*sections["sensitive"].examples, *sections["children"].examples]
+    subjects += spell(catalog.tree.names).values()
+    return meanings.vocabulary(subjects) | written
 
 
 def _fit_consensus(
@@ -81,10 +124,8 @@ def _fit_consensus(
     brand_names: set[str],
     stocked: Brands,
     meanings: Meanings | None,
-    ignored: set[str],
+    lexicon: Lexicon,
 ) -> Consensus:
-    known = meanings.spellings if meanings else {}
-    lexicon = Lexicon.gather(catalog, map(" ".join, texts), brand_names, known, ignored)
     # A topic's word keeps its sense as a brand, for other words to choose: `apple`.
     two_senses = topic_terms(catalog.tree).intersection(stocked.terms)
     matches = match_terms(catalog, lexicon, meanings, stocked.names | two_senses)

@@ -11,9 +11,15 @@ from scipy import sparse
 from npr_spark.core.products.arrays import membership
 from npr_spark.core.products.catalog import Catalog
 from npr_spark.core.products.stop_words import is_noise
-from npr_spark.core.products.words import LONGEST_PHRASE, fold, known_terms, numbered, phrase, words
+from npr_spark.core.products.words import (
+    LONGEST_PHRASE,
+    known_terms,
+    numbered,
+    phrase,
+    words,
+    written_words,
+)
 
-_MOST_TAGS = 20_000
 _MOST_PRODUCT_TERMS = 50_000
 
 
@@ -28,17 +34,20 @@ class Lexicon:
     def gather(
         cls,
         catalog: Catalog,
-        photos: Iterable[str],
+        users_words: dict[str, str],
         brand_terms: Iterable[str],
-        model_spellings: dict[str, str],
         ignored: Container[str],
     ) -> Self:
+        """Return the terms of the catalog, of brands, and of `users_words`: spellings by term."""
         tree = catalog.tree
         spellings = {
-            **{term: " ".join(words(name)) for name in tree.names for term in compound(name)},
-            **spell(photos, least=2, most=_MOST_TAGS),
+            **{
+                term: " ".join(written_words(name))
+                for name in tree.names
+                for term in compound(name)
+            },
+            **users_words,
             **spell(tree.names),
-            **model_spellings,
         }
         prose = [*tree.descriptions, *catalog.sample_titles, *catalog.sample_descriptions]
         every = [*spellings, *spell(prose, most=_MOST_PRODUCT_TERMS), *brand_terms]
@@ -61,11 +70,10 @@ def compound(name: str) -> list[str]:
     return [phrase(name)] if 1 < len(words(name)) <= LONGEST_PHRASE else []
 
 
-def spell(texts: Iterable[str], least: int = 1, most: int | None = None) -> dict[str, str]:
-    """The `most` frequent terms that are in `least` texts, each with its commonest spelling."""
-    counts = Counter(word for text in texts for word in set(words(text)))
+def spell(texts: Iterable[str], most: int | None = None) -> dict[str, str]:
+    """Return the `most` frequent terms, each with its commonest spelling."""
+    counts = Counter(word for text in texts for word in set(written_words(text)))
     spellings: dict[str, str] = {}
     for word in sorted(counts, key=lambda word: (-counts[word], word))[:most]:
-        if counts[word] >= least:
-            spellings.setdefault(fold(word), word)
+        spellings.setdefault(phrase(word), word)
     return spellings

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
 
 from npr_spark.core.arrays import unit_rows
 from npr_spark.core.products.arrays import (
@@ -15,7 +16,7 @@ from npr_spark.core.products.arrays import (
 from npr_spark.core.products.stop_words import PLACES
 from npr_spark.core.products.text_model import TextModel
 from npr_spark.core.products.trees import TopicTree
-from npr_spark.core.products.words import fold, words
+from npr_spark.core.products.words import fold, phrase, words, written_words
 
 # Cosines: where a word starts to be near a topic or a word, and where it means the same.
 _NEAR_TOPIC, _NEAR_WORD, _SAME = 0.3, 0.5, 0.85
@@ -26,6 +27,12 @@ _NAME_LIKE = 0.15
 _PROPER_NAMES = ("brand company manufacturer corporation", "smith johnson miller wilson davis")
 _NEAREST_TOPICS, _NEAREST_WORDS = 128, 4
 _WORDS_AT_ONCE = 1024
+_CENTRE_SAMPLE = 2000
+_MOST_MODEL_WORDS = 12_000
+_RIDGE, _KERNEL_GAMMA = 0.2, 1.25
+#: The regression is smooth, so it would take `ginger beer` for beer although that is an example.
+_BESIDE_ORDINARY = 0.6
+_SYNONYM = 0.7
 
 
 class Meanings:
@@ -34,14 +41,81 @@ class Meanings:
     def __init__(self, model: TextModel) -> None:
         self._model = model
         self._vectors: dict[str, Floats] = {}
-        #: The model's own vocabulary, by term.
-        self.spellings = {fold(word): word for word in reversed(model.words()) if len(word) > 2}
-        known = self._embed(list(self.spellings.values()))
-        self._centre = known.sum(axis=0) / max(len(known), 1)
+        self._words = [word for word in model.words() if len(word) > 2]
+        self._spellings = {phrase(word): word for word in reversed(self._words)}
+        self._sample = self._words[:: len(self._words) // _CENTRE_SAMPLE + 1]
+        sample = self._embed(self._sample)
+        self._centre = sample.sum(axis=0) / max(len(sample), 1)
+
+    def vocabulary(self, subjects: Iterable[str]) -> dict[str, str]:
+        """Return the spelling, by term, of the model's words that may be about these subjects.
+
+        A multilingual model has too many words to embed them all on every fit.
+        """
+        whole = sorted(set(self._words).intersection(subjects))
+        chosen = self.shortlist(self._words, whole, _MOST_MODEL_WORDS)
+        return {phrase(word): word for word in reversed(chosen)}
+
+    def shortlist(self, texts: Sequence[str], examples: Sequence[str], count: int) -> list[str]:
+        """Return the `count` texts that are most like any example by the model's cheap vectors."""
+        if len(texts) <= count or not examples:
+            return list(texts[:count])
+        centre = self._model.sketch(texts[:: len(texts) // _CENTRE_SAMPLE + 1]).mean(axis=0)
+        targets = unit_rows(self._model.sketch(examples) - centre)
+        likeness = []
+        for start in range(0, len(texts), _WORDS_AT_ONCE):
+            block = unit_rows(self._model.sketch(texts[start : start + _WORDS_AT_ONCE]) - centre)
+            likeness.append((block @ targets.T).max(axis=1))
+        best = np.argsort(-np.concatenate(likeness), kind="stable")[:count]
+        return [texts[index] for index in np.sort(best)]
+
+    def classify(
+        self, vectors: Floats, kinds: Sequence[Sequence[str]], ordinary: Sequence[str]
+    ) -> Floats:
+        """Return vectors x kinds: near 1 for what is like a kind's examples, and else near 0.
+
+        A kernel regression learns this from the examples of each kind, against the `ordinary`
+        examples and a sample of the model's words.
+        """
+        groups = [*kinds, [*ordinary, *self._sample]]
+        labels = np.repeat(np.eye(len(groups)), [len(group) for group in groups], axis=0)
+        examples = self.vectors([text for group in groups for text in group])
+        named = len(examples) - len(self._sample)
+        regression = KernelRidge(alpha=_RIDGE, kernel="rbf", gamma=_KERNEL_GAMMA)
+        regression.fit(examples, labels[:, :-1])
+        scores = np.zeros((len(vectors), len(kinds)))
+        for start in range(0, len(vectors), _WORDS_AT_ONCE):
+            block = vectors[start : start + _WORDS_AT_ONCE]
+            nearest = (block @ examples[:named].T).argmax(axis=1)
+            weights = np.where(labels[nearest, -1], _BESIDE_ORDINARY, 1)
+            scores[start : start + len(block)] = regression.predict(block) * weights[:, None]
+        return scores
+
+    def vectors(self, texts: Sequence[str]) -> Floats:
+        """Return a unit vector for each text."""
+        return unit_rows(self._embed(texts) - self._centre)
+
+    def word_vectors(self, wordings: Sequence[str]) -> Floats:
+        """Return `vectors`, with zeros for the words that the model does not understand.
+
+        It guesses those from their first letters, and puts `chiot` next to `chimes`. So a word
+        counts only if it is one of the model's own, or has a synonym that begins differently.
+        """
+        vectors = self.vectors(wordings)
+        own = set(self._words)
+        others = sorted({text for text in self._vectors if text in own})
+        starts, other_starts = (np.array([w[:2] for w in ws], str) for ws in (wordings, others))
+        other_vectors = self.vectors(others)
+        unknown = np.flatnonzero([" " not in word and word not in own for word in wordings])
+        for rows in np.array_split(unknown, len(unknown) // _WORDS_AT_ONCE + 1):
+            cosines = vectors[rows] @ other_vectors.T
+            cosines[starts[rows, None] == other_starts] = 0
+            vectors[rows[cosines.max(axis=1, initial=0) < _SYNONYM]] = 0
+        return vectors
 
     def topic_vectors(self, tree: TopicTree) -> Floats:
         """Half name and half ancestors: `Collars` for dogs are not `Collars` for shirts."""
-        names = self._embed([" ".join(words(name)) for name in tree.names])
+        names = self._embed([" ".join(written_words(name)) for name in tree.names])
         context = tree.lineage @ names - names
         # A top topic has no ancestors, so its descendants say which `Hardware` it is.
         tops = np.unique(tree.layers[:, 0])
@@ -66,23 +140,22 @@ class Meanings:
         spellings = {}
         for name in names:
             # As the brand writes it, where possible: `philips` is not `philip`.
-            if (term := fold(word := "".join(words(name)))) in self.spellings:
-                spellings[term] = word if word in known else self.spellings[term]
-        vectors = self._centred(list(spellings.values()))
-        likeness = np.maximum(*(self._likeness(vectors, kind.split()) for kind in _PROPER_NAMES))
+            if (term := fold(word := "".join(words(name)))) in self._spellings:
+                spellings[term] = word if word in known else self._spellings[term]
+        vectors = self.vectors(list(spellings.values()))
+        likeness = np.maximum(
+            *(self._group_likeness(vectors, kind.split()) for kind in _PROPER_NAMES)
+        )
         return {term for term, like in zip(spellings, likeness, strict=True) if like < _NAME_LIKE}
 
     def _subjects(self, wordings: Sequence[str]) -> Floats:
         """Vectors in which a place is close to nothing."""
-        vectors = self._centred(wordings)
-        vectors[self._likeness(vectors, PLACES.split()) > _PLACE_LIKE] = 0
+        vectors = self.word_vectors(wordings)
+        vectors[self._group_likeness(vectors, PLACES.split()) > _PLACE_LIKE] = 0
         return vectors
 
-    def _likeness(self, vectors: Floats, examples: Sequence[str]) -> Floats:
-        return vectors @ unit_rows(self._centred(examples).mean(axis=0, keepdims=True))[0]
-
-    def _centred(self, texts: Sequence[str]) -> Floats:
-        return unit_rows(self._embed(texts) - self._centre)
+    def _group_likeness(self, vectors: Floats, examples: Sequence[str]) -> Floats:
+        return vectors @ unit_rows(self.vectors(examples).mean(axis=0, keepdims=True))[0]
 
     def _embed(self, texts: Sequence[str]) -> Floats:
         if not texts:

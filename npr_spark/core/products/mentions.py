@@ -66,6 +66,13 @@ def all_texts(photos: pa.Table) -> list[list[str]]:
     return [list(chain.from_iterable(lists)) for lists in columns]
 
 
+def distinct_texts(photos: pa.Table) -> tuple[Indices, Indices, list[str]]:
+    """Return the photo of every text, its number among the distinct texts, and those texts."""
+    rows, texts = zip(*(flat_texts(photos, name) for name in _WEIGHTS), strict=True)
+    encoded = pc.dictionary_encode(pa.concat_arrays(texts))
+    return np.concatenate(rows), encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+
+
 def _read_column(
     photos: pa.Table, name: str, vocabulary: Mapping[str, int], phrases: Container[str]
 ) -> tuple[Indices, Indices, Floats, NDArray[np.object_], NDArray[np.bool_]]:

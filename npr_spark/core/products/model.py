@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -17,6 +17,8 @@ from npr_spark.core.products.brands import Brands
 from npr_spark.core.products.columns import TEXTS, id_column
 from npr_spark.core.products.consensus import Consensus
 from npr_spark.core.products.huim import Huim
+from npr_spark.core.products.limits import Limits
+from npr_spark.core.products.screening import Screen
 from npr_spark.core.products.mentions import Mentions, own_words
 from npr_spark.core.products.method import Method
 from npr_spark.core.products.settings import ProductSettings
@@ -26,7 +28,7 @@ from npr_spark.core.products.subjects import in_turns, several_subjects
 from npr_spark.core.products.words import numbered
 from npr_spark.errors import DataError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 #: Users times topics that are scored at once, which bounds the memory.
 _SCORES_AT_ONCE = 1 << 20
 
@@ -42,6 +44,17 @@ class ProductModel:
     method: Method
     brands: Brands
     shelves: Shelves
+    screen: Screen
+    limits: Limits
+
+    @property
+    def withheld(self) -> pa.Table:
+        """The products that the fit kept out of all lists: `product_id` and `reason`."""
+        return pa.table({"product_id": self.limits.withheld, "reason": self.limits.reasons})
+
+    def only(self, product_ids: pa.Array) -> Self:
+        """Return this model listing only these products. The next on each shelf fill the gaps."""
+        return replace(self, shelves=self.shelves.only(product_ids))
 
     def schema(self, user_id: pa.DataType) -> pa.Schema:
         """The columns of `recommend`, for users with this type of id."""
@@ -74,12 +87,16 @@ class ProductModel:
         topical = Mentions.read(photos, owners, self._vocabulary, self._phrases)
         topical = topical.where(topical.whole | ~self._only_as_tags[topical.terms])
         named = Mentions.read(own_words(photos), owners, self.brands.vocabulary, self._phrases)
+        screened = self.screen.read(photos, owners, len(user_ids))
+        topical = self.screen.usable(topical, self._vocabulary, screened)
+        named = self.screen.usable(named, self.brands.vocabulary, screened)
         step = max(1, _SCORES_AT_ONCE // len(self.topics))
         blocks = [
             self._lists(
                 user_ids.slice(first, step),
                 topical.of_users(first, step),
                 named.of_users(first, step),
+                screened.with_children[first : first + step],
                 excluded or {},
                 k or self.settings.k,
             )
@@ -88,7 +105,7 @@ class ProductModel:
         return pa.Table.from_batches(blocks, self.schema(user_ids.type))
 
     def save(self, folder: str | Path) -> None:
-        for name in ("method", "brands", "shelves"):
+        for name in ("method", "brands", "shelves", "screen", "limits"):
             save_part(getattr(self, name), Path(folder, name))
         header = {
             "format_version": FORMAT_VERSION,
@@ -102,17 +119,26 @@ class ProductModel:
     def load(cls, folder: str | Path) -> Self:
         try:
             header = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))
-            if header.get("format_version", 1) > FORMAT_VERSION:
+            version = header.get("format_version", 1)
+            if version > FORMAT_VERSION:
                 raise DataError("a later release wrote this product model. Upgrade npr-spark.")
             settings = ProductSettings(**header["settings"])
             kind: type[Method] = Consensus if settings.method == "default" else Huim
+            shelves = load_part(Shelves, Path(folder, "shelves"))
+            if version == 1:
+                screen, limits = Screen([], [], [], []), Limits.none(shelves.ids.type)
+            else:
+                screen = load_part(Screen, Path(folder, "screen"))
+                limits = load_part(Limits, Path(folder, "limits"))
             return cls(
                 settings,
                 header["topics"],
                 header["phrases"],
                 load_part(kind, Path(folder, "method")),
                 load_part(Brands, Path(folder, "brands")),
-                load_part(Shelves, Path(folder, "shelves")),
+                shelves,
+                screen,
+                limits,
             )
         except (OSError, KeyError, ValueError, SafetensorError) as error:
             raise DataError(f"{folder} does not hold a whole product model: {error}") from error
@@ -124,6 +150,10 @@ class ProductModel:
     @cached_property
     def _numbers(self) -> dict[object, int]:
         return {product: n for n, product in enumerate(self.shelves.ids.to_pylist())}
+
+    @cached_property
+    def _not_for_children(self) -> frozenset[int]:
+        return frozenset(self._numbers.get(p, -1) for p in self.limits.not_for_children.to_pylist())
 
     @cached_property
     def _phrases(self) -> frozenset[str]:
@@ -140,6 +170,7 @@ class ProductModel:
         user_ids: pa.Array,
         topical: Mentions,
         named: Mentions,
+        with_children: NDArray[np.bool_],
         excluded: Mapping[object, Collection[object]],
         k: int,
     ) -> pa.RecordBatch:
@@ -156,6 +187,8 @@ class ProductModel:
             )
             ranking = in_turns(subjects[user], self.shelves, k) if user in subjects else scores
             barred = {self._numbers.get(p, -1) for p in excluded.get(user_ids[user].as_py(), ())}
+            if with_children[user]:
+                barred |= self._not_for_children
             lists.append(self.shelves.fill(ranking, claims, k, self.settings.per_topic, barred))
 
         users = np.repeat(np.arange(len(lists)), [len(picks) for picks in lists])

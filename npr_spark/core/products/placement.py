@@ -23,9 +23,8 @@ _CELLS_AT_ONCE = 1 << 23
 
 def place_products(
     taxonomy: TopicTree | None,
-    categories: Sequence[str],
+    paths: Sequence[Levels],
     titles: Sequence[str],
-    brands: Sequence[str],
     meanings: Meanings | None,
 ) -> tuple[TopicTree, Indices]:
     """The topic of each product, in the taxonomy or, given none, in a tree of the categories.
@@ -33,7 +32,6 @@ def place_products(
     Products that fit nowhere keep their own category, or the last two words of their title, as
     a new topic. So the tree that comes back may be larger than the taxonomy.
     """
-    paths = _product_paths(taxonomy, categories, titles, brands)
     tree = taxonomy or TopicTree.from_rows((join_path(path), None) for path in set(paths))
     known = {path for path in set(paths) if tree.find(path) is not None}
     # The products of one unknown category move together; those with none move title by title.
@@ -58,12 +56,13 @@ def place_products(
     return tree, np.array([topics[homes[group]] for group in groups], np.int64)
 
 
-def _product_paths(
+def product_paths(
     taxonomy: TopicTree | None,
     categories: Sequence[str],
     titles: Sequence[str],
     brands: Sequence[str],
 ) -> list[Levels]:
+    """Return each product's category, without the levels that name the product or its brand."""
     paths = {category: split_path(category) for category in set(categories)}
     exact = {text for text, path in paths.items() if taxonomy and taxonomy.find(path) is not None}
     return [

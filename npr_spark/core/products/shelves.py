@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import sparse
 
 from npr_spark.core.arrays import indicator
@@ -50,11 +51,13 @@ class Shelves:
     by_brand: sparse.csr_array
 
     @classmethod
-    def stock(cls, catalog: Catalog, brands: Indices, brand_count: int, k: int) -> Self:
-        """`brands` numbers each product's brand, with -1 for none."""
-        for_topics = catalog.first_in_groups(catalog.topics, max(k, _TOPIC_SHELF))
+    def stock(
+        cls, catalog: Catalog, listable: Indices, brands: Indices, brand_count: int, k: int
+    ) -> Self:
+        """Return shelves of the `listable` products. `brands` numbers each one's brand, or is -1."""
+        for_topics = catalog.first_in_groups(catalog.topics, max(k, _TOPIC_SHELF), listable)
         # A brand's shelf takes one product from each of its topics before a second from any.
-        branded = catalog.first_in_groups(brands, len(brands))
+        branded = catalog.first_in_groups(brands, len(brands), listable)
         branded = branded[brands[branded] >= 0]
         turns = place_in_group((brands * len(catalog.tree) + catalog.topics)[branded])
         branded = branded[np.argsort(turns, kind="stable")]
@@ -71,6 +74,18 @@ class Shelves:
             catalog.title_keys[kept],
             shelves(catalog.topics, for_topics, len(catalog.tree)),
             shelves(brands, for_brands, brand_count),
+        )
+
+    def only(self, product_ids: pa.Array) -> Self:
+        """Return these shelves without the products that are not among `product_ids`."""
+        kept = np.array(pc.is_in(self.ids, product_ids.cast(self.ids.type)), bool)
+        return replace(
+            self,
+            ids=self.ids.filter(pa.array(kept)),
+            topics=self.topics[kept],
+            title_keys=self.title_keys[kept],
+            by_topic=self.by_topic[:, kept].sorted_indices(),
+            by_brand=self.by_brand[:, kept].sorted_indices(),
         )
 
     @cached_property

@@ -18,6 +18,7 @@ GEAR = """
 """
 _TECHNIQUE = """
     photo photograph photography photographer foto picture pic image img dsc shot snapshot capture
+    screenshot
     macro closeup bokeh dof hdr bw blackandwhite blackwhite monochrome sepia infrared exposure
     longexposure blur focus motion panorama portrait selfportrait selfie self landscape cityscape
     stilllife abstract texture pattern detail reflection shadow silhouette light lighting dark
@@ -42,7 +43,7 @@ _TIME = """
 _SETTING = """
     sky cloud sun moon water sea ocean lake river rain fog nature city town urban street downtown
     skyline building architecture wall window door sign outdoor outside indoor home house
-    people man men woman women world life
+    people man men woman women girl boy teen teenager world life
 """
 PLACES = """
     africa america asia europe argentina australia austria belgium brasil brazil canada chile china
@@ -57,11 +58,10 @@ PLACES = """
     vancouver venice vienna
 """
 
-STOP_TERMS = frozenset(
-    fold(word)
-    for words in (GEAR, _TECHNIQUE, _APPEARANCE, _RECEPTION, _TIME, _SETTING, PLACES)
-    for word in words.split()
-) | frozenset(map(fold, ENGLISH_STOP_WORDS))
+_ENGLISH = (_TECHNIQUE, _APPEARANCE, _RECEPTION, _TIME, _SETTING, *ENGLISH_STOP_WORDS)
+#: The stop terms that show a text to be English, which the names of cameras and places do not.
+ENGLISH_TERMS = frozenset(fold(word) for words in _ENGLISH for word in words.split())
+STOP_TERMS = ENGLISH_TERMS | frozenset(map(fold, [*GEAR.split(), *PLACES.split()]))
 
 _CODE = re.compile(r"\d|^[a-z]$")
 

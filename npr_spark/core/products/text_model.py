@@ -1,15 +1,20 @@
 """Unit vectors for words and topic names from a pretrained sentence encoder."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
+from npr_spark.core.arrays import unit_rows
 from npr_spark.core.images.pretrained import load_pretrained
+from npr_spark.core.products.arrays import from_entries
 
 _TOKENS_AT_ONCE = 512
 _MAX_TOKENS = 48
+#: How SentencePiece marks a token that begins a word.
+_WORD_START = "\u2581"
 
 
 class TextModel(Protocol):
@@ -19,6 +24,9 @@ class TextModel(Protocol):
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One unit vector for each text."""
 
+    def sketch(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Return rough unit vectors that cost far less than `embed`, in a space of their own."""
+
 
 class PretrainedTextModel:
     """A mean-pooled Transformers encoder, named by hub id or folder."""
@@ -27,7 +35,11 @@ class PretrainedTextModel:
         self._tokenize, self._network = load_pretrained(name, "AutoTokenizer")
 
     def words(self) -> list[str]:
-        return sorted(token for token in self._tokenize.get_vocab() if token.isalpha())
+        """Return the tokens that are whole words in lower case."""
+        tokens = list(self._tokenize.get_vocab())
+        starts = [token[1:] for token in tokens if token.startswith(_WORD_START)]
+        whole = (token for token in starts or tokens if token.isalpha())
+        return sorted(word for word in whole if word == word.lower())
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         import torch
@@ -35,14 +47,44 @@ class PretrainedTextModel:
         vectors = np.zeros((len(texts), self._network.config.hidden_size), np.float32)
         if not texts:
             return vectors
-        tokens = self._tokenize(list(texts), truncation=True, max_length=_MAX_TOKENS).input_ids
+        cased = self._in_known_case(texts)
+        tokens = self._tokenize(cased, truncation=True, max_length=_MAX_TOKENS).input_ids
         # A batch holds texts of one length in tokens, so nothing is spent on padding.
         lengths = np.array([len(text) for text in tokens])
-        for length in np.unique(lengths[lengths > 0]):
-            alike = np.flatnonzero(lengths == length)
-            for batch in np.array_split(alike, len(alike) * length // _TOKENS_AT_ONCE + 1):
-                ids = torch.tensor([tokens[index] for index in batch])
-                with torch.inference_mode():
-                    pooled = self._network(input_ids=ids).last_hidden_state.sum(1)
+        with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=_has_bfloat16()):
+            for length in np.unique(lengths[lengths > 0]):
+                alike = np.flatnonzero(lengths == length)
+                for batch in np.array_split(alike, len(alike) * length // _TOKENS_AT_ONCE + 1):
+                    ids = torch.tensor([tokens[index] for index in batch])
+                    pooled = self._network(input_ids=ids).last_hidden_state.float().sum(1)
                     vectors[batch] = torch.nn.functional.normalize(pooled).numpy()
         return vectors
+
+    def sketch(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """Return the mean input embedding of each text's tokens, which runs no layer."""
+        table = self._network.get_input_embeddings().weight.detach().numpy()
+        if not texts:
+            return table[:0]
+        tokens = self._tokenize(list(texts), add_special_tokens=False).input_ids
+        rows = np.repeat(np.arange(len(texts)), [len(text) for text in tokens])
+        columns = np.fromiter(chain.from_iterable(tokens), np.int64)
+        return unit_rows(from_entries(rows, columns, 1, (len(texts), len(table))) @ table)
+
+    def _in_known_case(self, texts: Sequence[str]) -> list[str]:
+        """Capitalise the words that then take fewer tokens: a model knows `Katze`, not `katze`."""
+        words = sorted({word for text in texts for word in text.split(" ")})
+        given = self._tokenize(words).input_ids
+        capitalised = self._tokenize([word.capitalize() for word in words]).input_ids
+        better = {
+            word: word.capitalize() if len(other) < len(own) else word
+            for word, own, other in zip(words, given, capitalised, strict=True)
+        }
+        return [" ".join(better[word] for word in text.split(" ")) for text in texts]
+
+
+def _has_bfloat16() -> bool:
+    """Return whether the CPU computes in bfloat16, which is then over twice as fast."""
+    import torch
+
+    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # Older PyTorch cannot tell.
+    return bool(capabilities.get("avx512_bf16"))

@@ -20,6 +20,7 @@ _OPTIONAL = re.compile(
     r"|[\u200c\u200d\ufe00-\ufe0f]"  # joiners and glyph variants
     r"|['\u2019]s\b"
 )
+_POSSESSIVE = re.compile(r"['\u2019]s\b")
 # `\w` lacks the marks that other scripts spell with, such as Devanagari's vowels.
 _MARKS = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c) in ("Mn", "Mc"))
 _WORD = re.compile(rf"[^\W_]+(?:[{_MARKS}]+[^\W_]*)*")
@@ -38,6 +39,11 @@ def words(text: str) -> list[str]:
     """Lower-case words without optional accents."""
     bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).lower())
     return _WORD.findall(unicodedata.normalize("NFC", bare))
+
+
+def written_words(text: str) -> list[str]:
+    """Return lower-case words with their accents, by which a text model tells words apart."""
+    return _WORD.findall(_POSSESSIVE.sub("", unicodedata.normalize("NFKC", text).lower()))
 
 
 @lru_cache(maxsize=1 << 17)

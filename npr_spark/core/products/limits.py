@@ -1,0 +1,32 @@
+"""What a fitted model keeps out of its lists."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pyarrow as pa
+
+from npr_spark.core.products.catalog import Catalog
+from npr_spark.core.products.withholding import Withholding
+
+
+@dataclass(frozen=True)
+class Limits:
+    #: The ids of the products that are on no shelf, and the reason for each.
+    withheld: pa.Array
+    reasons: pa.Array
+    #: The ids of the products that a user with words about children does not get.
+    not_for_children: pa.Array
+
+    @classmethod
+    def of(cls, catalog: Catalog, withholding: Withholding) -> Self:
+        withheld = withholding.reasons != ""
+        return cls(
+            withheld=catalog.ids.filter(pa.array(withheld)),
+            reasons=pa.array(withholding.reasons[withheld].tolist(), pa.string()),
+            not_for_children=catalog.ids.filter(pa.array(withholding.not_for_children & ~withheld)),
+        )
+
+    @classmethod
+    def none(cls, id_type: pa.DataType) -> Self:
+        """Return the limits of a model that was stored before there were any."""
+        return cls(pa.array([], id_type), pa.array([], pa.string()), pa.array([], id_type))

@@ -1,0 +1,118 @@
+"""Reads users' photos before any method does: which are no evidence, and which show children."""
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from npr_spark.core.products.arrays import Indices
+from npr_spark.core.products.meanings import Meanings
+from npr_spark.core.products.mentions import Mentions, distinct_texts
+from npr_spark.core.products.stop_words import ENGLISH_TERMS, is_noise
+from npr_spark.core.products.word_lists import Wording, WordList, read_sections
+from npr_spark.core.products.words import fold
+
+#: A word is of a kind by its meaning from this score on, where the kind's examples score 1.
+_LEAST_SCORE = 0.5
+#: A user writes another language if less than this share of their words is known.
+_LEAST_KNOWN_SHARE = 0.25
+
+
+class Screened(NamedTuple):
+    #: By photo: whether it is about illness, death or religion.
+    sensitive: NDArray[np.bool_]
+    #: By user: whether any photo has a word about children.
+    with_children: NDArray[np.bool_]
+    #: By user: whether they write neither English nor the catalog's language.
+    foreign: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Screen:
+    """The words that a model looks for. It keeps its own, as it answers with no text model."""
+
+    #: Entries of a `WordList`.
+    sensitive: list[str]
+    children: list[str]
+    #: Terms that count only for users who are not foreign: `gift` is poison in German.
+    false_friends: list[str]
+    #: Terms of English and of the catalog.
+    known: list[str]
+
+    @classmethod
+    def fit(
+        cls, spellings: Mapping[str, str], catalog_terms: Iterable[str], meanings: Meanings | None
+    ) -> Self:
+        """Take the listed words, and the terms among `spellings` that mean the same."""
+        sections = read_sections("photos")
+        false_friends = {fold(word) for word in sections["false_friends"].words}
+        others = {term: word for term, word in spellings.items() if term not in false_friends}
+        english = (fold(word) for word in sections["ordinary"].examples)
+        return cls(
+            sensitive=[*sections["sensitive"].words, *terms_meaning("sensitive", others, meanings)],
+            children=[*sections["children"].words, *terms_meaning("children", spellings, meanings)],
+            false_friends=sorted(false_friends),
+            known=sorted({*catalog_terms, *ENGLISH_TERMS, *english}),
+        )
+
+    def read(self, photos: pa.Table, owners: Indices, user_count: int) -> Screened:
+        """Screen photos by all of their words, borrowed tags too. `owners` numbers their users."""
+        rows, numbers, texts = distinct_texts(photos)
+        facts = np.array([self._facts(text) for text in texts], np.int64).reshape(-1, 4)
+        sensitive, children, known, telling = facts[numbers].T
+
+        def by_user(counts: Indices) -> NDArray[np.float64]:
+            return np.bincount(owners[rows], counts, user_count).astype(np.float64)
+
+        return Screened(
+            sensitive=np.bincount(rows, sensitive, len(photos)) > 0,
+            with_children=by_user(children) > 0,
+            foreign=by_user(known) < _LEAST_KNOWN_SHARE * by_user(telling),
+        )
+
+    def usable(
+        self, mentions: Mentions, vocabulary: Mapping[str, int], screened: Screened
+    ) -> Mentions:
+        """Return the mentions less those on sensitive photos, and foreign users' false friends."""
+        false_friends = [vocabulary[term] for term in self.false_friends if term in vocabulary]
+        misread = np.isin(mentions.terms, false_friends) & screened.foreign[mentions.users]
+        return mentions.where(~screened.sensitive[mentions.photos] & ~misread)
+
+    def _facts(self, text: str) -> tuple[bool, bool, int, int]:
+        """Return whether a text is sensitive and about children, and two counts of its words.
+
+        They count the known words, and all words that tell the writer's language.
+        """
+        wording = Wording(text)
+        sensitive, children, false_friends, known = self._lookups
+        telling = [
+            term
+            for term in map(fold, wording.words)
+            if term not in false_friends and (term in ENGLISH_TERMS or not is_noise(term))
+        ]
+        known_count = sum(term in known for term in telling)
+        return sensitive.found_in(wording), children.found_in(wording), known_count, len(telling)
+
+    @cached_property
+    def _lookups(self) -> tuple[WordList, WordList, Container[str], Container[str]]:
+        return (
+            WordList(self.sensitive),
+            WordList(self.children),
+            set(self.false_friends),
+            set(self.known),
+        )
+
+
+def terms_meaning(kind: str, spellings: Mapping[str, str], meanings: Meanings | None) -> list[str]:
+    """Return the terms whose spelling means what the examples of a kind in `photos.toml` do."""
+    if meanings is None:
+        return []
+    sections = read_sections("photos")
+    vectors = meanings.word_vectors(list(spellings.values()))
+    scores = meanings.classify(vectors, [sections[kind].examples], sections["ordinary"].examples)
+    found = (scores[:, 0] >= _LEAST_SCORE) & vectors.any(axis=1)
+    return [term for term, is_found in zip(spellings, found, strict=True) if is_found]
