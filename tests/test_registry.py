@@ -28,7 +28,10 @@ def registry_of(empty_store, tmp_path):
     uri = sqlite_uri(shutil.copy(empty_store, tmp_path / "shared.db"))
 
     def make(warehouse, recorded=(), **mlflow):
-        settings = {"warehouse": str(tmp_path / warehouse), "mlflow": {"tracking_uri": uri} | mlflow}
+        settings = {
+            "warehouse": str(tmp_path / warehouse),
+            "mlflow": {"tracking_uri": uri} | mlflow,
+        }
         return Registry(config_of(settings), lambda _: recorded)
 
     return make

@@ -20,7 +20,7 @@ from npr_spark.config.section import (
 from npr_spark.config.sources import Source, Sources
 from npr_spark.config.studies import Compare, Experiment, Tune
 from npr_spark.config.train import Train
-from npr_spark.core.products.settings import EnrichmentSettings, ProductSettings
+from npr_spark.core.products.settings import DEFAULT_TEXT_MODEL, EnrichmentSettings, ProductSettings
 from npr_spark.databricks import on_databricks
 from npr_spark.errors import ConfigError
 from npr_spark.limits import LIST_LENGTH
@@ -157,7 +157,7 @@ class Products(ProductSettings, Section):
     """Orders products of equal priority. By default, the top-level `seed`."""
     photos: Literal["page", "all"] = "page"
     """A user's latest page of photos, or all of them (§4.6)."""
-    text_model: ModelName | None = "sentence-transformers/all-MiniLM-L6-v2"
+    text_model: ModelName | None = DEFAULT_TEXT_MODEL
     """The default method's sentence encoder: a hub id, a folder, or `null` for none."""
     enrichment: EnrichmentSettings | None = EnrichmentSettings()
     """How photos borrow the tags of similar photos. `null` turns that off."""

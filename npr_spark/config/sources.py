@@ -91,13 +91,17 @@ class Source(Spelling):
     def reader_options(self) -> dict[str, str | bool | int]:
         return {name.lower(): value for name, value in self.options.items()}
 
-    def narrowed(self, condition: str, columns: Collection[str]) -> Self:
-        """For reading only these of our columns, of the rows that pass the condition."""
-        mappings = {
-            key: {name: value for name, value in getattr(self, key).items() if name in columns}
-            for key in ("columns", "expressions")
-        }
-        return self.model_copy(update={"where": condition, "vectors": None, **mappings})
+    def narrowed(self, columns: Collection[str], **expressions: str) -> Self:
+        """Return the source with just these of our columns, more `expressions` and no `where`."""
+        return self.model_copy(
+            update={
+                "where": None,
+                "vectors": None,
+                "columns": {name: x for name, x in self.columns.items() if name in columns},
+                "expressions": {n: x for n, x in self.expressions.items() if n in columns}
+                | expressions,
+            }
+        )
 
     def is_filtered(self) -> bool:
         """Whether it leaves some ids out on purpose."""

@@ -51,7 +51,7 @@ class Listing:
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
-        """Return a model's listing. One of format 3 may have none, or only its items."""
+        """Return a model's listing. One of release 0.4 may have none, or only its items."""
         if not (folder / LISTING_FILE).exists():
             return None
         items, deleted = pq.ParquetFile(folder / LISTING_FILE).read(), []

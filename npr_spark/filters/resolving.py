@@ -38,8 +38,9 @@ def resolve_rules(warehouse: Warehouse, config: Config, frames: Frames, catalog:
     table = warehouse.find(catalog.table)
     has_owners = table is not None and "owner_id" in table.rows.columns
     exclusions, blocks_owners = _exclusions(inputs, catalog, has_owners)
-    for column in ("user_id", "owner_id") if exclusions is not None else ():
-        exclusions = without(exclusions, deleted_users, {column: "user_id"})
+    if exclusions is not None:
+        for column in ("user_id", "owner_id"):
+            exclusions = without(exclusions, deleted_users, {column: "user_id"})
 
     per_owner, own_uploads = 0, True
     if catalog == IMAGES:

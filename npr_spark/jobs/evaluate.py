@@ -58,7 +58,7 @@ def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any
         raise DataError(f"{source} judges no product that is in a user's list")
     ranks, verdicts = judged.to_pydict().values()
     by_rank = precision_by_rank(ranks, verdicts, max(ranks)).drop_null().to_pylist()
-    name = workspace.config.mlflow.product_model
+    name = workspace.registry.product_model
     workspace.registry.version(name, table.notes["model_version"]).run.log_metrics(
         {f"judged/{m}_at_{row['rank']}": row[m] for row in by_rank for m in ("ap", "wap")}
     )
@@ -68,7 +68,7 @@ def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any
 def image_metrics(workspace: Workspace) -> Metrics:
     """The champion's held-out checkpoint on the test likes, beside the most popular items."""
     config = workspace.config
-    version = workspace.registry.champion(config.mlflow.image_model)
+    version = workspace.registry.champion(workspace.registry.image_model)
     files = version.run.files(HELD_OUT)
     manifest = files.manifest()
     # Buckets are random samples of the users.

@@ -24,7 +24,7 @@ from npr_spark.jobs.trials import Trials
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.keys import key_of
 from npr_spark.pages.experiment import experiment_page
-from npr_spark.storage.registry import Run
+from npr_spark.storage.mlflow_runs import Run
 
 SCORES, SCORES_FILE = "scores", "users.parquet"
 

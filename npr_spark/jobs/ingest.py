@@ -11,10 +11,12 @@ from npr_spark.config.checks import check_jobs
 from npr_spark.config.sources import FOR_IMAGES, FOR_PRODUCTS, Source
 from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
-from npr_spark.jobs import eligibility, runs
+from npr_spark.filters.rules import ids_in, key_of_ids
+from npr_spark.jobs import runs
 from npr_spark.jobs.intake import Intake
 from npr_spark.jobs.like_sources import LikeSources, matched
 from npr_spark.jobs.workspace import Workspace
+from npr_spark.storage.sources.state import source_key
 from npr_spark.transforms import catalog, hashing, rejected
 from npr_spark.transforms.attributes import with_common_attributes
 
@@ -28,7 +30,9 @@ def ingest(workspace: Workspace) -> list[Finding]:
     """
     config, sources = workspace.config, workspace.config.sources
     check_jobs(config, ["ingest"])
-    deleted = _deleted_users(workspace)
+    deleted = workspace.deleted_users()
+    # Taken first, so that a catalog that changes while it is read counts as changed.
+    catalogs = {name: source_key(x) for name, x in sources.given(["items", "products"]).items()}
     tables, like_count = dict[str, DataFrame](), 0
     with Intake(workspace) as intake:
         if sources.likes:
@@ -51,18 +55,17 @@ def ingest(workspace: Workspace) -> list[Finding]:
         figures = intake.figures(like_count)
         runs.require_no_collapse(workspace, "ingest", figures)
 
-        notes = {"lineage": {"ingest": uuid4().hex}, "tables": list(tables)}
+        notes = {
+            "lineage": {"ingest": uuid4().hex},
+            "tables": list(tables),
+            "sources": catalogs,
+            "without": key_of_ids(ids_in(deleted)),
+        }
         for name, rows in tables.items():
             workspace.warehouse.write(name, rows, notes)
     runs.record(workspace, "ingest", figures)
     log.info("wrote %s", ", ".join(tables))
     return [intake.summary()]
-
-
-def _deleted_users(workspace: Workspace) -> DataFrame | None:
-    """Return the deleted users' ids, read once so that every table loses the same users."""
-    deleted = eligibility.deleted_users(workspace)
-    return None if deleted is None else deleted.select("user_id").localCheckpoint()
 
 
 def _without_users(found: LikeSources, deleted: DataFrame, intake: Intake) -> LikeSources:

@@ -62,7 +62,8 @@ def products(workspace: Workspace) -> None:
 
     with registry.run("products") as run:
         versions = {f"version.{name}": table.version for name, table in tables.items()}
-        model, withheld = _fit(workspace, tables, spare or 0)
+        model = _fit(workspace, tables, spare or 0)
+        withheld = model.withheld
         warehouse.write(WITHHELD_PRODUCTS, _with_titles(workspace, withheld, eligible), {})
         offered, rules = (
             len(rules.listing.items),
@@ -166,6 +167,7 @@ def _fit(workspace: Workspace, tables: dict[str, Table], spare: int) -> ProductM
         photos=words.sort_by([("photo_id", "ascending"), ("user_id", "ascending")]),
         text_model=PretrainedTextModel(text_model) if text_model else None,
         spare=spare,
+        allowed_categories=config.filters.products.allowed_categories,
     )
 
 

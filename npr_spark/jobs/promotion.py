@@ -21,7 +21,8 @@ from npr_spark.jobs.held_out_scores import (
     count_test_users,
 )
 from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.registry import Run, Version
+from npr_spark.storage.mlflow_runs import Run
+from npr_spark.storage.registry import Version
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def promote(workspace: Workspace, run: Run) -> Version:
 
     A refused model stays registered, to be looked at or tried with `recommend.model`.
     """
-    registry, name = workspace.registry, workspace.config.mlflow.image_model
+    registry, name = workspace.registry, workspace.registry.image_model
     champion, version = registry.find_champion(name), registry.register(name, run)
     figures, refusal = judge(version, champion, workspace.config.gates)
     runs.record(workspace, "train", {"version": version.number, **figures}, refusal)

@@ -11,10 +11,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from npr_spark.core.studies.user_views import Id, ItemView, ListedImage, UserView
-from npr_spark.core.versions import shards
 from npr_spark.core.versions.reasons import reasons
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.model_files import ModelFiles
+from npr_spark.transforms.arrow_udfs import arrow_schema
+from npr_spark.transforms.image_lists import likes_by_user
 
 Row = dict[str, Any]
 
@@ -25,12 +26,16 @@ def by_user(lists: DataFrame) -> dict[Id, list[Row]]:
     return {user: list(own) for user, own in groupby(ordered, lambda row: row["user_id"])}
 
 
-def image_views(lists: dict[Id, list[Row]], model: ModelFiles) -> list[UserView]:
-    """`model` is the version that made the lists."""
+def image_views(
+    workspace: Workspace, lists: dict[Id, list[Row]], model: ModelFiles
+) -> list[UserView]:
+    """Return each user's likes, and their list with its reasons. `model` made the lists."""
     items, contexts = model.item_side(), model.manifest().contexts
     known, views = model.rows_of(list(lists)), []
+    if (liked := _todays_likes(workspace, list(lists), model)) is not None:
+        known = known.append_column("liked", liked)
     for place, (user_id, rows) in enumerate(lists.items()):
-        user = shards.from_rows(known.slice(place, 1), len(items.item_ids))
+        user = items.users(known.slice(place, 1))
         why: list[dict[str, Any]] = [{} for _ in rows]
         listed = pc.index_in(pa.array([row["item_id"] for row in rows]), items.item_ids)
         trained = np.flatnonzero(listed.is_valid())  # an item that came later has no reasons
@@ -50,6 +55,18 @@ def image_views(lists: dict[Id, list[Row]], model: ModelFiles) -> list[UserView]
         likes = items.item_ids.take(user.likes.indices[user.likes.data.argsort()]).to_pylist()
         views.append(UserView(user_id, rows[0]["source"], likes, images))
     return views
+
+
+def _todays_likes(workspace: Workspace, user_ids: list[Id], model: ModelFiles) -> pa.Array | None:
+    """Return each user's liked ids, if the likes have changed since training and still fit it."""
+    likes, manifest = workspace.warehouse.find("likes"), model.manifest()
+    if not likes or likes.stamp == manifest.likes_stamp:
+        return None
+    types = arrow_schema(likes.rows, "user_id", "item_id").types
+    if list(map(str, types)) != [manifest.user_id_type, manifest.item_id_type]:
+        return None
+    found = likes_by_user(likes.rows.where(F.col("user_id").isin(user_ids))).toArrow()
+    return found["liked"].take(pc.index_in(pa.array(user_ids, types[0]), found["user_id"]))
 
 
 def item_views(workspace: Workspace, ids: Collection[Id]) -> dict[Id, ItemView]:

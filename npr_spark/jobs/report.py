@@ -27,6 +27,7 @@ from npr_spark.storage import files
 from npr_spark.storage.registry import Version
 from npr_spark.storage.warehouse import Table
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
+from npr_spark.transforms.image_files import openable
 
 SHOWN_USERS, SHOWN_LIKES, SHOWN_RANKS = 4, 10, 5
 THUMBNAIL_SIDE = 144
@@ -76,7 +77,7 @@ def _with_allowed_likes(user: UserView, listing: Listing) -> UserView:
 
 
 def _images(workspace: Workspace, table: Table, version: Version, rules: Rules) -> ImageReport:
-    views = published_lists.image_views(_first_lists(table, rules), version.run.files())
+    views = published_lists.image_views(workspace, _first_lists(table, rules), version.run.files())
     users = [_with_allowed_likes(user, rules.listing) for user in views]
     liked = {item for user in users for item in user.likes[:SHOWN_LIKES]}
     listed = {i for user in users for x in user.images for i in (x.item_id, x.nearest_like)}
@@ -103,5 +104,5 @@ def _images(workspace: Workspace, table: Table, version: Version, rules: Rules) 
 
 
 def _thumbnail(path: str) -> bytes | None:
-    size, _ = files.fingerprint(path) or (0, 0)
+    size, _ = files.fingerprint(path := openable(path)) or (0, 0)
     return thumbnail(files.content(path), THUMBNAIL_SIDE) if 0 < size <= IMAGE_BYTES else None

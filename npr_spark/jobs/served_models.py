@@ -50,7 +50,7 @@ def update_rules(
     key = rules.key if may_allow_more else f"within {rules.key}"
     if (stored_key := run.tag(RULES_TAG)) in (key, rules.key):
         return
-    if stored_key is None:  # the code in a model of format 3 knows nothing of deleted users
+    if stored_key is None:  # the code in a model of release 0.4 knows nothing of deleted users
         _log_code(run, rules.catalog)
     listing = rules.listing
     if not may_allow_more and (stored := _stored_listing(run)):
@@ -81,8 +81,9 @@ def _log_code(run: Run, catalog: Catalog) -> None:
 
         run.log_pyfunc(images.__name__, images.signature(run.files().manifest()), images.PACKAGES)
     else:
+        from npr_spark.core.products.model import ProductModel
         from npr_spark.serving import products
 
         with run.files().local(products.FOLDER) as folder:
-            signature = products.signature(products.ProductModel.load(folder))
+            signature = products.signature(ProductModel.load(folder))
         run.log_pyfunc(products.__name__, signature, products.PACKAGES)

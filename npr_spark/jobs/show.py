@@ -31,7 +31,7 @@ def show(workspace: Workspace, user_id: str | int) -> list[Finding]:
 def _images(workspace: Workspace, table: Table, lists: dict[str | int, list[Row]]) -> list[Finding]:
     version = table.notes["model_version"]
     model = workspace.registry.version(workspace.registry.image_model, version).run.files()
-    (user,) = published_lists.image_views(lists, model)
+    (user,) = published_lists.image_views(workspace, lists, model)
     likes = user.likes[:SHOWN_LIKES]
     items = published_lists.item_views(workspace, {*likes, *(x.item_id for x in user.images)})
     rows = [

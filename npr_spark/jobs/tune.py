@@ -20,7 +20,7 @@ from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.trials import Trials
 from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage import files
-from npr_spark.storage.registry import Run
+from npr_spark.storage.mlflow_runs import Run
 from npr_spark.transforms.split import with_parts
 
 METRIC = "ndcg_at_20"

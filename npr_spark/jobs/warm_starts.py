@@ -49,7 +49,7 @@ class StoredStart:
 
 def champions_start(workspace: Workspace, params: Mapping[str, object]) -> StoredStart | None:
     """Return the champion's checkpoint, or None if a run with these params cannot start there."""
-    if not (champion := workspace.registry.find_champion(workspace.config.mlflow.image_model)):
+    if not (champion := workspace.registry.find_champion(workspace.registry.image_model)):
         return None
     try:
         with reading(champion):

@@ -86,7 +86,7 @@ class ImageRecommender:
         for name, column in given.items():
             if len(column.values):  # looking none up among the items would still take time
                 rows = rows.append_column(name, column)
-        lists = items.recommend(rows, k)
+        lists = items.recommend(items.with_stored_likes(rows), k)
         is_deleted = np.array(list(map(listing.is_deleted, ids)), dtype=bool)
         lists = lists.filter(~is_deleted[np.asarray(lists["row"])])
         outputs = {"item_ids": "item_id", "scores": "score"}

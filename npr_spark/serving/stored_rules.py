@@ -15,7 +15,7 @@ Model = TypeVar("Model")
 class StoredRules(Generic[Model]):
     """`obeying` returns the model as a listing leaves it, and is called when the file changes.
 
-    `ids` are the model's own. A model of format 3 may have no listing, and then lists them all.
+    `ids` are the model's own. A model of release 0.4 may have no listing, and then lists them all.
     """
 
     def __init__(self, folder: Path, ids: pa.Array, obeying: Callable[[Listing], Model]) -> None:

@@ -41,7 +41,7 @@ class Registry:
     """It changes and deletes only what its warehouse made.
 
     `recorded_versions` returns the versions that the warehouse's tables say it made, for the
-    setting `image_model` or `product_model`. Runs of format 3 carry no id, and are known by those.
+    setting `image_model` or `product_model`. Runs of release 0.4 carry no id.
     """
 
     def __init__(
@@ -241,7 +241,7 @@ class Registry:
         return f"{name}-{self.owner[:8]}"
 
     def _adopt(self, name: str, setting: str) -> None:
-        """Put our id on the runs of format 3 that this warehouse made in a shared store."""
+        """Put our id on the runs of release 0.4 that this warehouse made in a shared store."""
         champion = self.find_champion(name)
         if self.is_private or not champion or champion.run.tag(OWNER_TAG):
             return
@@ -298,8 +298,8 @@ class Registry:
         return self._version(found) if found else None
 
     def _version(self, found: ModelVersion) -> Version:
-        record = _if_found(lambda: self.client.get_run(found.run_id)) if found.run_id else None
-        is_ours = bool(record) and self._owns(record)
+        record = _if_found(lambda: self.client.get_run(str(found.run_id)))
+        is_ours = record is not None and self._owns(record)
         return Version(
             int(found.version), Run(self.client.tracking_uri, str(found.run_id), is_ours)
         )

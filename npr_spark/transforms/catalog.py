@@ -1,7 +1,11 @@
 """The likes and the catalog, as the later jobs want them."""
 
+from collections.abc import Sequence
+
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
+
+NOT_CONTENT = ("priority", "categories")  # a generated product id does not depend on these
 
 
 def with_same_id_type(
@@ -81,12 +85,19 @@ def with_product_ids(products: DataFrame) -> DataFrame:
     """A catalog with no ids gets them from its rows' content, so they survive reordering."""
     if "product_id" in products.columns:
         return products
-    content = [name for name in products.columns if name not in ("priority", "categories")]
+    content = [name for name in products.columns if name not in NOT_CONTENT]
     merged = [F.first(name).alias(name) for name in content]
     if "priority" in products.columns:
         merged.append(F.max("priority").alias("priority"))
     if "categories" in products.columns:
         paths = F.sort_array(F.array_distinct(F.flatten(F.collect_list("categories"))))
         merged.append(F.when(F.size(paths) > 0, paths).alias("categories"))
-    product_id = F.substring(F.sha2(F.to_json(F.struct(*content)), 256), 1, 20).alias("product_id")
-    return products.groupBy(product_id).agg(*merged)
+    return products.groupBy(product_id_of(products.columns).alias("product_id")).agg(*merged)
+
+
+def product_id_of(columns: Sequence[str]) -> Column:
+    """Return the id of a product with these columns: its own, or else a hash of its content."""
+    if "product_id" in columns:
+        return F.col("product_id")
+    content = [name for name in columns if name not in NOT_CONTENT]
+    return F.substring(F.sha2(F.to_json(F.struct(*content)), 256), 1, 20)

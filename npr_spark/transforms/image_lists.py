@@ -63,11 +63,16 @@ def user_rows(users: Audience, manifest: Manifest) -> DataFrame:
     return users.map(lambda rows: rows, pa.schema(schema))
 
 
-def with_todays_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
-    """The users who have likes now, known to the model or not, with `liked`, the latest first."""
+def likes_by_user(likes: DataFrame) -> DataFrame:
+    """Return `user_id` and `liked`, their item ids with the latest first."""
     like = F.struct(*(name for name in ("timestamp", "item_id") if name in likes.columns))
     liked = F.sort_array(F.collect_list(like), asc=False)["item_id"].alias("liked")
-    return users.join(likes.groupBy("user_id").agg(liked), "user_id", "right")
+    return likes.groupBy("user_id").agg(liked)
+
+
+def with_todays_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
+    """Return the users who have likes now, known to the model or not, with `liked`."""
+    return users.join(likes_by_user(likes), "user_id", "right")
 
 
 def image_lists(

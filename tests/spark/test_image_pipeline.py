@@ -13,13 +13,11 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 import torch
-from pyspark.sql import functions as F
 
 from benchmarks import processes
 from benchmarks.servers import BIN, environment
 from npr_spark.core.contexts import Regions
 from npr_spark.core.synthetic import synthetic_likes
-from npr_spark.core.training.splits import POSITIVES
 from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.errors import DataError
 from npr_spark.jobs.evaluate import evaluate
@@ -28,7 +26,6 @@ from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
-from npr_spark.jobs.training_inputs import TrainingInputs
 from npr_spark.storage.session import DELTA_PACKAGE
 
 K, ITEMS, NO_LIKES, FAN = 5, 120, "007", "likes nearly everything"
@@ -190,29 +187,6 @@ def test_two_workers_train_and_store_every_users_shard(workspace):
     with team.local("item_side") as ours, alone.local("item_side") as theirs:
         counts = (ItemSide.load(side).popularity.like_counts for side in (ours, theirs))
         assert torch.equal(*counts)
-
-
-def test_tuples_of_format_1_are_read_as_the_same_stages(workspace, workspace_in, tmp_path):
-    """That format had a copy of each like for each of its stages."""
-    old = workspace_in(tmp_path, {}, "train.contexts=[]")
-    stages = [F.when(F.col("split").isin(*parts), stage) for stage, parts in POSITIVES.items()]
-    stage = F.explode(F.array_compact(F.array(*stages))).alias("stage")
-    items, split, tuples = map(workspace.warehouse.read, ("items", "split", "tuples"))
-    staged = split.rows.select("user", "item", stage, "bucket")
-    old.warehouse.write("items", items.rows, items.notes)
-    old.warehouse.write("split", split.rows, split.notes, ["bucket"])
-    notes = {**tuples.notes, "npr_spark_format": 1}
-    old.warehouse.write("tuples", staged, notes, ["stage", "bucket"])
-
-    def likes(workspace):
-        data = TrainingInputs.pin(workspace.warehouse, old.config.train).data(ITEMS)
-        return [
-            sorted(like for c in data.tuples(s) for like in zip(c["user"], c["item"], strict=True))
-            for s in POSITIVES
-        ]
-
-    assert likes(old) == likes(workspace)
-    assert len(likes(old)[-1]) == split.rows.count()
 
 
 def test_a_second_night_with_the_paper_recipe_and_integer_ids(workspace_in, tmp_path):

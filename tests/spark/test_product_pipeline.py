@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from PIL import ExifTags, Image
 
+from npr_spark.core.images.pretrained import NetworkVersion
 from npr_spark.jobs.evaluate import evaluate
 from npr_spark.jobs.features import features
 from npr_spark.jobs.image_files import with_image_features
@@ -154,7 +155,7 @@ def test_each_file_is_extracted_once_until_it_changes(workspace):
 def test_a_file_that_could_not_be_read_is_tried_again(workspace):
     folder, network = (
         Path(workspace.config.warehouse).parent,
-        workspace.config.features.images.network,
+        NetworkVersion.resolve(workspace.config.features.images.network),
     )
     file = workspace.spark.createDataFrame(
         [(str(folder / "red1.png"), 5, 0)], image_files.FILES.names

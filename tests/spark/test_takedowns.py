@@ -187,7 +187,9 @@ def test_clean_says_what_holds_a_deleted_user_and_then_erases_them(site):
 
     found = {each.title: each.rows for each in clean(site.workspace("clean.keep_days=36500"))}
     until = {where: until for where, _, until in found["Still holding deleted users"]}
-    assert set(until) == {Path(file).parts[0] for file in holding(warehouse, DELETED)} | {"rejected"}
+    assert set(until) == {Path(file).parts[0] for file in holding(warehouse, DELETED)} | {
+        "rejected"
+    }
     assert until["likes"].startswith("a clean after 21")
 
     assert [each.title for each in clean(site.workspace("clean.keep_days=0"))] == ["Deleted"]

@@ -120,7 +120,9 @@ def test_a_rollback_of_products_works_after_weeks(spark, tmp_path, forget_tables
     assert lists("generated_at") != ranked(first, "generated_at")
 
 
-def test_clean_drops_a_studys_tables_and_the_features_of_deleted_photos(spark, workspace_in, tmp_path):
+def test_clean_drops_a_studys_tables_and_the_features_of_deleted_photos(
+    spark, workspace_in, tmp_path
+):
     (tmp_path / "deleted.csv").write_text("user_id\nann\n")
     workspace = workspace_in(tmp_path, {}, "clean.keep_days=0", "filters.deleted_users=deleted.csv")
     warehouse, study = workspace.warehouse, workspace.warehouse.aside("compare")

@@ -13,7 +13,7 @@ from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.versions.manifest import Manifest
 
 
-def bucket_of(user_id: str | int, buckets: int) -> int:
+def bucket_of(user_id: str | int | None, buckets: int) -> int:
     return zlib.crc32(str(user_id).encode()) % buckets
 
 
@@ -22,7 +22,7 @@ def shard_file(bucket: int) -> str:
 
 
 def rows_of(
-    ids: Sequence[str | int], manifest: Manifest, shard: Callable[[int], pa.Table]
+    ids: Sequence[str | int | None], manifest: Manifest, shard: Callable[[int], pa.Table]
 ) -> pa.Table:
     """The users' shard rows in the order asked, with nulls for unknown users."""
     buckets = np.array([bucket_of(user, manifest.buckets) for user in ids])
