@@ -21,7 +21,7 @@ def files_in(folder):
 
 
 def checksums(folder):
-    found = (file for file in files_in(folder) if "__pycache__" not in file.parts)
+    found = (file for file in files_in(folder) if file.suffix not in (".pyc", ".lock"))
     return {file: hashlib.sha256(file.read_bytes()).hexdigest() for file in found}
 
 

@@ -111,8 +111,9 @@ class _Cleaning:
             self.failed.append([subject, str(error)])
 
     def hold(self, where: str, what: str, until: datetime | str) -> None:
-        when = until if isinstance(until, str) else f"a clean after {until:%Y-%m-%d %H:%M} UTC"
-        self.holding.append([where, what, when])
+        if isinstance(until, datetime):
+            until = f"a clean after {until + timedelta(minutes=1):%Y-%m-%d %H:%M} UTC"  # rounded up
+        self.holding.append([where, what, until])
 
     def versions(self, catalog: Catalog) -> list[Run]:
         """Delete a model's old versions. Returns their runs."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame
 
-from npr_spark.errors import NprSparkError
+from npr_spark.errors import DataError, NprSparkError
 from npr_spark.filters.rules import IMAGES, PRODUCTS, Catalog, Rules
 from npr_spark.jobs import leftovers, runs, stored_reports
 from npr_spark.jobs.publishing import obeys
@@ -16,7 +16,8 @@ from npr_spark.storage.warehouse import Table
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS, WRITTEN_BY
 from npr_spark.transforms.list_filters import matching, without
 
-WORKING_TABLES = WRITTEN_BY.keys() - {IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS}
+MAIN_LISTS = IMAGE_LISTS, PRODUCT_LISTS
+WORKING_TABLES = WRITTEN_BY.keys() - {*MAIN_LISTS, SIMILAR_ITEMS}
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,8 @@ class Takedown:
 
 def withdraw(workspace: Workspace) -> None:
     """Apply the rules everywhere, and raise if any could not be. Lists may be left short."""
+    if not any(map(workspace.warehouse.state, (IMAGES.table, PRODUCTS.table, *MAIN_LISTS))):
+        raise DataError(f"{workspace.config.warehouse} has no tables to withdraw anything from")
     takedown = take_down(workspace, lists_are_new=False)
     if takedown.report_withdrawn and not takedown.faults:
         from npr_spark.jobs.report import report  # its libraries take seconds to import
@@ -64,7 +67,7 @@ def take_down(workspace: Workspace, *, lists_are_new: bool) -> Takedown:
     if not rules:
         return takedown
 
-    names = [IMAGE_LISTS, PRODUCT_LISTS]
+    names = list(MAIN_LISTS)
     with takedown.step("listing the tables"):
         names += warehouse.names(besides=[*WORKING_TABLES, *names])
     for name in names:
@@ -126,7 +129,7 @@ def _cut(workspace: Workspace, table: Table, rules: Rules, lists_are_new: bool) 
     lists = table.rows
     if lists_are_new and obeys(table, rules):
         return 0
-    in_use = IMAGE_LISTS, PRODUCT_LISTS, SOME_USERS_LISTS, workspace.config.recommend.table
+    in_use = *MAIN_LISTS, SOME_USERS_LISTS, workspace.config.recommend.table
     if table.name in in_use and not lists_are_new:
         lists = still_current(workspace, table.name, lists)
     kept = rules.apply(lists).localCheckpoint()
@@ -148,7 +151,19 @@ def _update_models(
     from npr_spark.jobs.served_models import kept_versions, update_rules
 
     may_allow_more = lists_are_new and not rules[catalog].faults
-    for version in kept_versions(workspace, catalog)[0]:
-        with takedown.step(f"version {version.number} of {workspace.model_name(catalog)}"):
+    name, versions = workspace.model_name(catalog), kept_versions(workspace, catalog)[0]
+    for version in versions:
+        with takedown.step(f"version {version.number} of {name}"):
             update_rules(workspace, version, rules[catalog], may_allow_more=may_allow_more)
             stored_reports.withdraw_from_run(version.run, stored_reports.forbidden_by(rules))
+    champion = workspace.registry.find_champion(name)
+    is_out_of_reach = not champion.run.is_ours if champion else not versions
+    if (
+        is_out_of_reach
+        and workspace.config.filters.sources()
+        and workspace.warehouse.state(catalog.lists)
+    ):
+        raise DataError(
+            f"{catalog.lists} is cut, but its model is not this warehouse's, and may still serve "
+            "what should go. Run withdraw where the model was made, or train one here."
+        )

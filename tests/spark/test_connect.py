@@ -63,7 +63,7 @@ def test_the_other_commands(spark, command):
     command("similar")
     assert spark.table("nightly.similar_items").count() == ITEMS * K
     assert "photo-" in command("show", "user-0003")
-    assert "Deleted" in command("clean")
+    assert "Still holding deleted users" in command("clean", "filters.deleted_users=gone.csv")
 
 
 def test_a_server_that_is_not_there_is_named_without_its_token(command):

@@ -24,6 +24,7 @@ from npr_spark.jobs.sample import sample
 from npr_spark.jobs.similar import similar
 from npr_spark.jobs.train import train
 from npr_spark.jobs.withdraw import withdraw
+from npr_spark.storage.warehouse import Warehouse
 
 MODEL, K = "npr-spark-images", 5
 LIKES, ITEMS = (table.to_pandas() for table in synthetic_likes(300, 150, 4500, visual=16))
@@ -205,13 +206,15 @@ def test_a_rollback_restores_model_and_lists_less_what_is_denied_since(workspace
         rollback(workspace)
 
 
-def test_a_filter_that_leaves_next_to_nothing_changes_no_list(workspace):
-    before = workspace.warehouse.read("image_recommendations").version
-    broken = changed(workspace, filters={"images": {"eligible": "item_id < 'photo-0010'"}})
+def test_a_filter_that_leaves_little_is_refused_for_new_lists_and_cuts_the_old(workspace):
+    before = ids_of(lists_of(workspace))
+    narrow = changed(workspace, filters={"images": {"eligible": "item_id < 'photo-0040'"}})
     with pytest.raises(DataError, match="eligible fell from 150"):
-        recommend(broken)
-    withdraw(broken)
-    assert workspace.warehouse.read("image_recommendations").version == before
+        recommend(narrow)
+    assert ids_of(lists_of(workspace)) == before
+    withdraw(narrow)
+    cut = {user: [x for x in items if x < "photo-0040"] for user, items in before.items()}
+    assert ids_of(lists_of(workspace)) == {user: items for user, items in cut.items() if items}
 
 
 def test_an_export_has_one_row_for_each_user(workspace):
@@ -236,14 +239,16 @@ def test_clean_keeps_the_rollback_target_and_what_is_not_ours(workspace, monkeyp
     for file in [*old, theirs := root / "_checkpoints" / "notes.txt"]:
         file.touch()
         os.utime(file, (0, 0))
-    monkeypatch.setattr("npr_spark.jobs.clean.WRITTEN_BY", ["likes"])  # each table takes seconds
+    monkeypatch.setattr(
+        Warehouse, "names", lambda self: ["likes"] if self.folder == str(root) else []
+    )
     strict = changed(workspace, clean={"keep_versions": 1})
     with registry.version(MODEL, 2).run.files().local("manifest.json") as refused:
         assert refused.exists()
     (planned,) = clean(strict, dry_run=True)
     assert [row[0] for row in planned.rows] == [MODEL, "likes", "checkpoints"]
     assert all(file.exists() for file in [*old, refused])
-    assert clean(strict)[0].rows == planned.rows
+    assert [row for row in clean(strict)[0].rows if not row[0].startswith("run ")] == planned.rows
     assert [file.exists() for file in [*old, refused, theirs]] == [False, False, False, True]
     assert rollback(workspace) == 1
 

@@ -11,6 +11,7 @@ import pytest
 from PIL import ExifTags, Image
 
 from npr_spark.core.images.pretrained import NetworkVersion
+from npr_spark.errors import DataError
 from npr_spark.jobs.evaluate import evaluate
 from npr_spark.jobs.features import features
 from npr_spark.jobs.image_files import with_image_features
@@ -244,3 +245,25 @@ def test_filters_compose_and_product_lists_stay_full(workspace_in, tmp_path):
         ("b", 2),
         ("b", 3),
     ]
+
+
+def test_a_job_that_serves_nobody_says_why_and_withheld_goods_are_named(workspace_in, tmp_path):
+    catalog = pa.table(
+        {
+            "product_id": [1, 2],
+            "title": ["Dome tent", "Merlot red wine"],
+            "category": ["Outdoors > Tents", "Drinks > Wine"],
+        }
+    )
+    photos = pa.table({"photo_id": [1], "user_id": ["a"], "tags": [["wine"]]})
+    sources, no_text_model = {"photos": photos, "products": catalog}, "products.text_model=null"
+    ingest(workspace := workspace_in(tmp_path, sources, no_text_model))
+    with pytest.raises(DataError, match="nobody would get a list .* no user's photos have words"):
+        products(workspace)
+    assert workspace.warehouse.find("product_recommendations") is None
+    (withheld,) = workspace.warehouse.read("withheld_products").rows.collect()
+    assert (withheld.title, withheld.reason) == ("Merlot red wine", "alcohol")
+
+    allowing = "filters.products.allowed_categories=[Drinks > Wine]"
+    products(workspace_in(tmp_path, sources, no_text_model, allowing))
+    assert workspace.warehouse.read("product_recommendations").rows.first().product_id == 2

@@ -58,10 +58,29 @@ def test_the_image_model_takes_k_exclusions_and_a_new_users_likes(site):
     with pytest.raises(DataError, match="k must be from 1"):
         model.predict(asked, {"k": 0})
     for cell in ("7", ["seven"]):
-        with pytest.raises(DataError, match="liked has to hold lists"):
+        with pytest.raises(DataError, match="liked has to hold"):
             model.predict(pd.DataFrame({"liked": [cell]}))
-    with pytest.raises(Exception, match=r"lose digits|convert"):
-        model.predict(pd.DataFrame({"user_id": [user, None], "liked": [None, liked]}))
+
+
+def test_no_id_loses_a_digit_beside_nulls(spark, site):
+    """As floats, all of this site's ids are one number."""
+    frames, lists, _ = site
+    model, user = mlflow.pyfunc.load_model(IMAGES), BIG + 9
+    liked = [row.item_id for row in frames["likes"].where(F.col("user_id") == user).collect()]
+    best, second, *_ = lists[user]
+    columns = {"liked": [None, [*liked, None]], "exclude": [[best, None], None]}
+    for ids in (pd.array([user, None], "Int64"), [str(user), None]):
+        answer = model.predict(pd.DataFrame({"user_id": ids, **columns}), {"k": 1})
+        assert answer["item_ids"].tolist() == [[second], [best]]
+    with pytest.raises(DataError, match="lose digits"):
+        model.predict(pd.DataFrame({"user_id": [float(user), None], **columns}))
+
+    rows = list(zip([user, None], *columns.values(), strict=True))
+    asked = spark.createDataFrame(rows, "user_id long, liked array<long>, exclude array<long>")
+    udf = mlflow.pyfunc.spark_udf(spark, IMAGES, params={"k": 1})
+    for given in ([F.struct(*asked.columns)], asked.columns):
+        found = asked.coalesce(1).select(udf(*given)["item_ids"]).collect()
+        assert [row[0] for row in found] == [[second], [best]]
 
 
 def test_the_product_model_gives_the_batch_lists_and_takes_k_and_exclusions(site):
