@@ -96,7 +96,7 @@ def test_compare_gives_numbers_and_leaves_the_tables_alone(fitted):
 
 def test_a_collapse_of_the_likes_is_seen_across_an_ingest_of_photos(frames, fitted):
     few = frames["likes"].withColumnRenamed("member", "user_id").limit(100)
-    with pytest.raises(DataError, match="likes: rows fell from 1,800"):
+    with pytest.raises(DataError, match="likes: rows kept fell from 1,800"):
         fitted[0].fit(few)
 
 

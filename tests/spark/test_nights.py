@@ -127,7 +127,7 @@ def test_filters_compose_in_a_trial_that_leaves_production_alone(workspace, csv,
 def test_a_half_missing_export_or_context_replaces_nothing(workspace, folder):
     LIKES[::2].to_parquet(folder / "likes.parquet")
     with pytest.raises(
-        DataError, match="likes: rows fell from 4,500 in the last good run to 2,250"
+        DataError, match="likes: rows kept fell from 4,500 in the last good run to 2,250"
     ):
         ingest(workspace)
     LIKES.to_parquet(folder / "likes.parquet")
