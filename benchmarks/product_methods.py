@@ -8,6 +8,7 @@ are read from FEATURES.parquet, or extracted into it if it does not exist.
 
 import argparse
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -18,12 +19,12 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from npr_spark.config.schema import Images, Products, Recommend
+from npr_spark.config.schema import Images, Recommend
 from npr_spark.core.images.network import ImageNetwork
 from npr_spark.core.products.enrichment import TagPool
 from npr_spark.core.products.fitting import fit_products
 from npr_spark.core.products.mentions import all_texts
-from npr_spark.core.products.settings import ProductSettings
+from npr_spark.core.products.settings import DEFAULT_TEXT_MODEL, ProductSettings
 from npr_spark.core.products.text_model import PretrainedTextModel, TextModel
 from npr_spark.core.products.trees import TopicTree, split_path
 from npr_spark.core.products.words import terms
@@ -50,6 +51,9 @@ class Remembered:
         new = sorted(set(texts) - self._vectors.keys())
         self._vectors.update(zip(new, self._model.embed(new), strict=True))
         return np.array([self._vectors[text] for text in texts])
+
+    def sketch(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._model.sketch(texts)
 
 
 def read_photos(path: Path) -> pa.Table:
@@ -166,11 +170,15 @@ def both_subjects(
     return float((served == 2).sum() / differ.sum())
 
 
-def flipkart_shares(data: Path, text_model: TextModel | None) -> dict[str, float]:
-    """With no taxonomy, the share of car and baby users' places that is under the right root."""
+def read_flipkart(data: Path) -> pd.DataFrame:
     shop = pd.read_csv(data / "as-found/flipkart-products.csv", dtype=str)
     names = {"product_name": "title", "product_category_tree": "category"}
-    shop = shop.rename(columns=names).rename_axis("product_id").reset_index()
+    return shop.rename(columns=names).rename_axis("product_id").reset_index()
+
+
+def flipkart_shares(data: Path, text_model: TextModel | None) -> dict[str, float]:
+    """With no taxonomy, the share of car and baby users' places that is under the right root."""
+    shop = read_flipkart(data)
     photos = read_photos(data / "flickr/tagged-photos.csv")
     model = fit_products(pa.Table.from_pandas(shop), SETTINGS, photos=photos, text_model=text_model)
     lists = model.recommend(photos).to_pandas().merge(shop)
@@ -182,6 +190,13 @@ def flipkart_shares(data: Path, text_model: TextModel | None) -> dict[str, float
         ranks = lists["rank"][lists["user_id"].isin(users) & (roots == root)]
         shares |= {f"{root}@{k}": (ranks <= k).sum() / (k * len(users)) for k in (K, LENGTH)}
     return shares
+
+
+def withheld_counts(data: Path, text_model: TextModel | None) -> dict[str, float]:
+    """Return how many Flipkart products are withheld for each reason."""
+    shop = pa.Table.from_pandas(read_flipkart(data))
+    withheld = fit_products(shop, SETTINGS, text_model=text_model).withheld
+    return dict(Counter(withheld["reason"].to_pylist()))
 
 
 def show(title: str, results: dict[str, dict[str, float]]) -> None:
@@ -197,7 +212,7 @@ def main() -> None:
     taxonomy = pd.read_csv(arguments.data / "taxonomy/shopify.csv", keep_default_na=False)
     tree = TopicTree.from_rows(taxonomy.itertuples(index=False))
     products = pd.read_csv(flickr / "products.csv")
-    text_model = Remembered(PretrainedTextModel(str(Products().text_model)))
+    text_model = Remembered(PretrainedTextModel(DEFAULT_TEXT_MODEL))
     catalog, tagged = pa.Table.from_pandas(products), read_photos(flickr / "tagged-photos.csv")
     start = time.process_time()
     fit_products(catalog, SETTINGS, taxonomy=tree, photos=tagged, text_model=text_model)
@@ -217,6 +232,7 @@ def main() -> None:
         show(name, results)
     models = {"default, no text model": None, "default": text_model}
     show("Flipkart", {name: flipkart_shares(arguments.data, one) for name, one in models.items()})
+    show("Withheld", {name: withheld_counts(arguments.data, one) for name, one in models.items()})
 
 
 if __name__ == "__main__":

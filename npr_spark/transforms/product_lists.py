@@ -49,9 +49,9 @@ def pool_sample(photos: DataFrame, seed: int) -> DataFrame:
     tagged = _by_picture(photos).where((F.size("tags") > 0) & F.col("visual").isNotNull())
     width = tagged.select(F.size("visual")).first()
     some = sample_of(tagged, POOL_VALUES // (width[0] if width else 1), seed, "photo_id")
-    return some.groupBy("photo_id").agg(
-        *(F.min_by(n, "user_id").alias(n) for n in ("tags", "visual"))
-    )
+    # Titles and comments show which photos are too sensitive to lend their tags.
+    columns = [*_words_among(photos), "visual"]
+    return some.groupBy("photo_id").agg(*(F.min_by(n, "user_id").alias(n) for n in columns))
 
 
 def with_borrowed_tags(photos: DataFrame, pool: TagPool, settings: EnrichmentSettings) -> DataFrame:

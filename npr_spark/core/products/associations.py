@@ -10,6 +10,7 @@ from npr_spark.core.products.arrays import (
     from_entries,
     row_maxima,
 )
+from npr_spark.core.products.catalog import Catalog
 from npr_spark.core.products.lexicon import Lexicon
 from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.trees import TopicTree
@@ -49,11 +50,12 @@ def from_brands(brand_tree: TopicTree, names: Container[str], lexicon: Lexicon) 
     return divide_rows(counts, row_maxima(counts))
 
 
-def from_meanings(meanings: Meanings, lexicon: Lexicon, tree: TopicTree) -> sparse.csr_array:
-    """Terms x terms: for a word that no topic's name has, the like words that some name has."""
-    named = {term for name in tree.names for term in terms(name)}
+def from_meanings(meanings: Meanings, lexicon: Lexicon, catalog: Catalog) -> sparse.csr_array:
+    """Return terms x terms: for a word that no topic's name has, the catalog's words like it."""
+    named = {term for name in catalog.tree.names for term in terms(name)}
+    sold = named.union(*map(terms, catalog.sample_titles))
     single = {term: word for term, word in lexicon.spellings.items() if " " not in word}
     sources = {term: word for term, word in single.items() if term not in named}
-    targets = {term: word for term, word in single.items() if term in named}
+    targets = {term: word for term, word in single.items() if term in sold}
     alike = meanings.synonyms(list(sources.values()), list(targets.values()))
     return (lexicon.select(sources).T @ alike @ lexicon.select(targets)).tocsr()

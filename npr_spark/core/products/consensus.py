@@ -42,6 +42,8 @@ _NO_CUE = 0.005
 _CUE_ON_ANOTHER_PHOTO = 0.25
 #: Keeps one faint link from being a sure sign of a branch.
 _LINK_DOUBT = 0.05
+#: A term whose best vote is less says nothing, however many photos have it.
+_LEAST_VOTE = 0.004
 
 
 @dataclass(frozen=True)
@@ -99,12 +101,15 @@ class Consensus:
 
         matched = np.flatnonzero(strengths)
         themselves = indicator(matched, matched, associations.shape)
+        associates = themselves.maximum(_strongest(associations, strengths))
+        sense_votes = (votes * tree.sizes**-_SIZE_DISCOUNT).tocsr()
+        telling = row_maxima(associates @ (priors @ sense_votes)) >= _LEAST_VOTE
         return cls(
             terms,
-            themselves.maximum(_strongest(associations, strengths)),
+            divide_rows(associates, telling.astype(np.float32)),
             priors,
             from_entries(cue, cued, link**2 * agreement, priors.shape),
-            (votes * tree.sizes**-_SIZE_DISCOUNT).tocsr(),
+            sense_votes,
             (tree.lineage * reciprocal(tree.lineage.sum(axis=1))).tocsr(),
         )
 

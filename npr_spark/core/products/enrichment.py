@@ -19,6 +19,7 @@ from npr_spark.core.products.arrays import (
     place_in_group,
 )
 from npr_spark.core.products.columns import TEXTS, id_column, optional_column, text_lists
+from npr_spark.core.products.screening import Screen
 from npr_spark.core.products.settings import EnrichmentSettings
 from npr_spark.core.products.stop_words import is_noise
 from npr_spark.core.products.words import count_terms, numbered, phrase
@@ -42,14 +43,24 @@ class TagPool:
     cell_starts: Indices
 
     @classmethod
-    def fit(cls, photos: pa.Table, seed: int = 0) -> Self:
-        """From `photo_id`, `tags` and `visual`. Photos that lack tags or a vector are left out."""
+    def fit(cls, photos: pa.Table, seed: int = 0, screen: Screen | None = None) -> Self:
+        """From `photo_id`, `tags` and `visual`. Photos that lack tags or a vector are left out.
+
+        A photo about illness, death or religion lends only the tags that say so. The `screen` of
+        a fitted model knows more such tags than the word lists do.
+        """
+        screen = screen or Screen.fit({}, (), None)
         photos = photos.take(pc.sort_indices(id_column(photos, "photo_id")))
         seen, vectors = _unit_vectors(photos)
         photos = photos.take(seen)
+        sensitive = screen.sensitive_photos(photos)
+        lent = [
+            list(filter(screen.is_sensitive, tags)) if is_sensitive else tags
+            for tags, is_sensitive in zip(text_lists(photos, "tags"), sensitive, strict=True)
+        ]
         written = [
             {phrase(tag): tag for tag in tags if phrase(tag) and not is_noise(phrase(tag))}
-            for tags in text_lists(photos, "tags")
+            for tags in lent
         ]
         spellings = {term: tag for tags in written for term, tag in tags.items()}
         vocabulary = numbered(spellings)

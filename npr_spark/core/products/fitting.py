@@ -1,6 +1,6 @@
 """Learns the parts of a product model from a catalog, its trees and a sample of photos."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 
 import numpy as np
@@ -19,18 +19,18 @@ from npr_spark.core.products.consensus import Consensus
 from npr_spark.core.products.huim import Huim
 from npr_spark.core.products.lexicon import Lexicon, spell
 from npr_spark.core.products.limits import Limits
-from npr_spark.core.products.screening import Screen, terms_meaning
-from npr_spark.core.products.withholding import Withholding
-from npr_spark.core.products.word_lists import read_sections
-from npr_spark.core.products.matches import match_terms
+from npr_spark.core.products.matches import match_terms, without_pet_food
 from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.mentions import all_texts, own_words
 from npr_spark.core.products.model import ProductModel
+from npr_spark.core.products.screening import Screen, terms_about
 from npr_spark.core.products.settings import ProductSettings
 from npr_spark.core.products.shelves import Shelves
 from npr_spark.core.products.text_model import TextModel
 from npr_spark.core.products.trees import TopicTree
-from npr_spark.core.products.words import numbered, phrase
+from npr_spark.core.products.withholding import Withholding
+from npr_spark.core.products.word_lists import read_sections
+from npr_spark.core.products.words import fold, numbered, phrase
 
 #: What goes with a term counts for less than what means the same.
 _HEARSAY = 0.5
@@ -66,10 +66,10 @@ def fit_products(
     ignored = set(map(phrase, settings.ignore))
 
     photos = pa.table({}) if photos is None else photos
-    users_words = _users_words(photos, catalog, meanings)
-    catalog_terms = spell([*catalog.tree.names, *catalog.sample_titles], _MOST_WORDS)
-    screen = Screen.fit(users_words, catalog_terms, meanings)
-    sensitive = screen.read(photos, np.zeros(len(photos), np.int64), 1).sensitive
+    catalog_words = spell([*catalog.tree.names, *catalog.sample_titles], _MOST_WORDS)
+    users_words = _users_words(photos, catalog_words.values(), meanings)
+    screen = Screen.fit(users_words, catalog_words, meanings)
+    sensitive = screen.sensitive_photos(photos)
     # Borrowed tags would only echo the tags that they were borrowed from.
     texts = list(compress(all_texts(own_words(photos)), ~sensitive))
 
@@ -88,7 +88,7 @@ def fit_products(
     method: Consensus | Huim
     if settings.method == "default":
         names = set(listed.values()) - ordinary
-        ignored |= set(terms_meaning("people", users_words, meanings))
+        ignored |= set(map(fold, terms_about("people", users_words, meanings)))
         lexicon = Lexicon.gather(catalog, users_words, names, ignored)
         method = _fit_consensus(catalog, texts, brand_tree, names, brands, meanings, lexicon)
     else:
@@ -106,14 +106,15 @@ def fit_products(
     )
 
 
-def _users_words(photos: pa.Table, catalog: Catalog, meanings: Meanings | None) -> dict[str, str]:
+def _users_words(
+    photos: pa.Table, catalog_words: Iterable[str], meanings: Meanings | None
+) -> dict[str, str]:
     """Return the spelling, by term, of the words that users write or may write."""
     written = spell(map(" ".join, all_texts(photos)), _MOST_WORDS)
     if meanings is None:
         return written
     sections = read_sections("photos")
-    subjects = [*sections["sensitive"].examples, *sections["children"].examples]
-    subjects += spell(catalog.tree.names).values()
+    subjects = [*sections["sensitive"].examples, *sections["children"].examples, *catalog_words]
     return meanings.vocabulary(subjects) | written
 
 
@@ -129,12 +130,13 @@ def _fit_consensus(
     # A topic's word keeps its sense as a brand, for other words to choose: `apple`.
     two_senses = topic_terms(catalog.tree).intersection(stocked.terms)
     matches = match_terms(catalog, lexicon, meanings, stocked.names | two_senses)
+    matches = without_pet_food(matches, catalog.tree, lexicon, meanings)
     related = _HEARSAY * associations.from_company(texts, lexicon, least=2)
     if brand_tree:
         said_of_brands = associations.from_brands(brand_tree, brand_names, lexicon)
         related = related.maximum(_HEARSAY * said_of_brands)
     if meanings:
-        related = related.maximum(associations.from_meanings(meanings, lexicon, catalog.tree))
+        related = related.maximum(associations.from_meanings(meanings, lexicon, catalog))
     titles = ([title] for title in catalog.sample_titles)
     collocations = associations.from_company(titles, lexicon, least=1)
     return Consensus.fit(catalog.tree, list(lexicon.vocabulary), matches, related, collocations)

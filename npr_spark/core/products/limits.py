@@ -8,6 +8,8 @@ import pyarrow as pa
 from npr_spark.core.products.catalog import Catalog
 from npr_spark.core.products.withholding import Withholding
 
+LEAST_SCORE = 0.1
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -16,6 +18,8 @@ class Limits:
     reasons: pa.Array
     #: The ids of the products that a user with words about children does not get.
     not_for_children: pa.Array
+    #: A topic that scores less than this gives no products.
+    least_score: float
 
     @classmethod
     def of(cls, catalog: Catalog, withholding: Withholding) -> Self:
@@ -24,9 +28,10 @@ class Limits:
             withheld=catalog.ids.filter(pa.array(withheld)),
             reasons=pa.array(withholding.reasons[withheld].tolist(), pa.string()),
             not_for_children=catalog.ids.filter(pa.array(withholding.not_for_children & ~withheld)),
+            least_score=LEAST_SCORE,
         )
 
     @classmethod
     def none(cls, id_type: pa.DataType) -> Self:
         """Return the limits of a model that was stored before there were any."""
-        return cls(pa.array([], id_type), pa.array([], pa.string()), pa.array([], id_type))
+        return cls(pa.array([], id_type), pa.array([], pa.string()), pa.array([], id_type), 0)

@@ -9,7 +9,10 @@ from npr_spark.core.products.arrays import divide_rows, entries, from_entries, m
 from npr_spark.core.products.catalog import Catalog
 from npr_spark.core.products.lexicon import Lexicon, compound
 from npr_spark.core.products.meanings import Meanings
-from npr_spark.core.products.words import count_terms, numbered, terms
+from npr_spark.core.products.screening import terms_about
+from npr_spark.core.products.trees import TopicTree
+from npr_spark.core.products.word_lists import Wording, WordList, read_sections
+from npr_spark.core.products.words import count_terms, fold, numbered, terms
 
 _TITLE_WEIGHT = 0.25
 _DESCRIPTION_WEIGHT = 0.1
@@ -26,6 +29,19 @@ def match_terms(
         return written
     close = meanings.closeness(list(lexicon.spellings.values()), catalog.tree)
     return (written + lexicon.select(lexicon.spellings).T @ close) / 2
+
+
+def without_pet_food(
+    matches: sparse.csr_array, tree: TopicTree, lexicon: Lexicon, meanings: Meanings | None
+) -> sparse.csr_array:
+    """Return the matches less those of words for people's food with topics for pets."""
+    pet_words = WordList(read_sections("photos")["pets"].words)
+    for_pets = np.array([pet_words.found_in(Wording(path)) for path in tree.paths])
+    food = map(fold, terms_about("human_food", lexicon.spellings, meanings))
+    food_terms = [lexicon.vocabulary[term] for term in food if term in lexicon.vocabulary]
+    term, topic, match = entries(matches)
+    kept = ~(np.isin(term, food_terms) & for_pets[topic])
+    return from_entries(term[kept], topic[kept], match[kept], matches.shape)
 
 
 def _written_matches(

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.kernel_ridge import KernelRidge
 
 from npr_spark.core.arrays import unit_rows
 from npr_spark.core.products.arrays import (
@@ -16,34 +15,37 @@ from npr_spark.core.products.arrays import (
 from npr_spark.core.products.stop_words import PLACES
 from npr_spark.core.products.text_model import TextModel
 from npr_spark.core.products.trees import TopicTree
+from npr_spark.core.products.word_lists import read_sections
 from npr_spark.core.products.words import fold, phrase, words, written_words
 
 # Cosines: where a word starts to be near a topic or a word, and where it means the same.
-_NEAR_TOPIC, _NEAR_WORD, _SAME = 0.3, 0.5, 0.85
+_NEAR_TOPIC, _NEAR_WORD, _SAME = 0.3, 0.65, 0.85
 #: A word with no topic this close is about nothing that is sold.
 _LEAST_BEST = 0.15
-_PLACE_LIKE = 0.25
+_PLACE_LIKE = 0.2
 _NAME_LIKE = 0.15
 _PROPER_NAMES = ("brand company manufacturer corporation", "smith johnson miller wilson davis")
 _NEAREST_TOPICS, _NEAREST_WORDS = 128, 4
 _WORDS_AT_ONCE = 1024
-_CENTRE_SAMPLE = 2000
-_MOST_MODEL_WORDS = 12_000
-_RIDGE, _KERNEL_GAMMA = 0.2, 1.25
+#: The model's words that show what all words have in common, and those that join the lexicon.
+_SAMPLE_SIZE, _MOST_MODEL_WORDS = 800, 6000
+#: The cosine from which another word shows that the model understands a word.
+_SYNONYM = 0.7
+_RIDGE, _KERNEL_SHARPNESS = 0.2, 2.5
 #: The regression is smooth, so it would take `ginger beer` for beer although that is an example.
 _BESIDE_ORDINARY = 0.6
-_SYNONYM = 0.7
 
 
 class Meanings:
-    """Vectors of words, less what all words have in common."""
+    """Vectors of words and texts, less what all words have in common."""
 
     def __init__(self, model: TextModel) -> None:
         self._model = model
         self._vectors: dict[str, Floats] = {}
+        self._understood: dict[str, bool] = {}
         self._words = [word for word in model.words() if len(word) > 2]
         self._spellings = {phrase(word): word for word in reversed(self._words)}
-        self._sample = self._words[:: len(self._words) // _CENTRE_SAMPLE + 1]
+        self._sample = self._words[:: len(self._words) // _SAMPLE_SIZE + 1]
         sample = self._embed(self._sample)
         self._centre = sample.sum(axis=0) / max(len(sample), 1)
 
@@ -60,7 +62,7 @@ class Meanings:
         """Return the `count` texts that are most like any example by the model's cheap vectors."""
         if len(texts) <= count or not examples:
             return list(texts[:count])
-        centre = self._model.sketch(texts[:: len(texts) // _CENTRE_SAMPLE + 1]).mean(axis=0)
+        centre = self._model.sketch(texts[:: len(texts) // _SAMPLE_SIZE + 1]).mean(axis=0)
         targets = unit_rows(self._model.sketch(examples) - centre)
         likeness = []
         for start in range(0, len(texts), _WORDS_AT_ONCE):
@@ -74,21 +76,27 @@ class Meanings:
     ) -> Floats:
         """Return vectors x kinds: near 1 for what is like a kind's examples, and else near 0.
 
-        A kernel regression learns this from the examples of each kind, against the `ordinary`
+        Kernel ridge regression learns this from the examples of each kind, against the `ordinary`
         examples and a sample of the model's words.
         """
-        groups = [*kinds, [*ordinary, *self._sample]]
-        labels = np.repeat(np.eye(len(groups)), [len(group) for group in groups], axis=0)
-        examples = self.vectors([text for group in groups for text in group])
-        named = len(examples) - len(self._sample)
-        regression = KernelRidge(alpha=_RIDGE, kernel="rbf", gamma=_KERNEL_GAMMA)
-        regression.fit(examples, labels[:, :-1])
+        positives = self.vectors([text for examples in kinds for text in examples])
+        # The sample is random, so a few of its words are of these kinds themselves.
+        sample = self.vectors(self._sample)
+        sample = sample[(sample @ positives.T).max(axis=1) < _SYNONYM]
+        examples = np.vstack([positives, self.vectors(ordinary), sample])
+        named = len(examples) - len(sample)
+        sizes = [*map(len, kinds), len(ordinary) + len(sample)]
+        labels = np.repeat(np.eye(len(sizes), dtype=np.float32), sizes, axis=0)
+        # Written out, as scikit-learn's kernel works in float64, which is slower.
+        ridge = _RIDGE * np.eye(len(examples), dtype=np.float32)
+        coefficients = np.linalg.solve(_kernel(examples @ examples.T) + ridge, labels[:, :-1])
         scores = np.zeros((len(vectors), len(kinds)))
         for start in range(0, len(vectors), _WORDS_AT_ONCE):
-            block = vectors[start : start + _WORDS_AT_ONCE]
-            nearest = (block @ examples[:named].T).argmax(axis=1)
-            weights = np.where(labels[nearest, -1], _BESIDE_ORDINARY, 1)
-            scores[start : start + len(block)] = regression.predict(block) * weights[:, None]
+            block = slice(start, start + _WORDS_AT_ONCE)
+            cosines = vectors[block] @ examples.T
+            beside_ordinary = labels[cosines[:, :named].argmax(axis=1), -1:]
+            weights = np.where(beside_ordinary, _BESIDE_ORDINARY, 1)
+            scores[block] = weights * (_kernel(cosines) @ coefficients)
         return scores
 
     def vectors(self, texts: Sequence[str]) -> Floats:
@@ -102,15 +110,8 @@ class Meanings:
         counts only if it is one of the model's own, or has a synonym that begins differently.
         """
         vectors = self.vectors(wordings)
-        own = set(self._words)
-        others = sorted({text for text in self._vectors if text in own})
-        starts, other_starts = (np.array([w[:2] for w in ws], str) for ws in (wordings, others))
-        other_vectors = self.vectors(others)
-        unknown = np.flatnonzero([" " not in word and word not in own for word in wordings])
-        for rows in np.array_split(unknown, len(unknown) // _WORDS_AT_ONCE + 1):
-            cosines = vectors[rows] @ other_vectors.T
-            cosines[starts[rows, None] == other_starts] = 0
-            vectors[rows[cosines.max(axis=1, initial=0) < _SYNONYM]] = 0
+        self._check_understanding(wordings)
+        vectors[[not self._understood.get(wording, True) for wording in wordings]] = 0
         return vectors
 
     def topic_vectors(self, tree: TopicTree) -> Floats:
@@ -143,18 +144,30 @@ class Meanings:
             if (term := fold(word := "".join(words(name)))) in self._spellings:
                 spellings[term] = word if word in known else self._spellings[term]
         vectors = self.vectors(list(spellings.values()))
-        likeness = np.maximum(
-            *(self._group_likeness(vectors, kind.split()) for kind in _PROPER_NAMES)
-        )
+        likeness = np.maximum(*(self._likeness(vectors, kind.split()) for kind in _PROPER_NAMES))
         return {term for term, like in zip(spellings, likeness, strict=True) if like < _NAME_LIKE}
+
+    def _check_understanding(self, wordings: Sequence[str]) -> None:
+        """Record whether each single word that is not the model's has a synonym that is."""
+        own = set(self._words)
+        new = sorted({word for word in wordings if " " not in word} - own - self._understood.keys())
+        others = sorted(own.intersection(self._vectors))
+        other_vectors, other_starts = self.vectors(others), np.array([w[:2] for w in others], str)
+        for start in range(0, len(new), _WORDS_AT_ONCE):
+            block = new[start : start + _WORDS_AT_ONCE]
+            cosines = self.vectors(block) @ other_vectors.T
+            cosines[np.array([word[:2] for word in block])[:, None] == other_starts] = 0
+            understood = cosines.max(axis=1, initial=0) >= _SYNONYM
+            self._understood.update(zip(block, understood, strict=True))
 
     def _subjects(self, wordings: Sequence[str]) -> Floats:
         """Vectors in which a place is close to nothing."""
         vectors = self.word_vectors(wordings)
-        vectors[self._group_likeness(vectors, PLACES.split()) > _PLACE_LIKE] = 0
+        ordinary = read_sections("photos")["ordinary"].examples
+        vectors[self.classify(vectors, [PLACES.split()], ordinary)[:, 0] > _PLACE_LIKE] = 0
         return vectors
 
-    def _group_likeness(self, vectors: Floats, examples: Sequence[str]) -> Floats:
+    def _likeness(self, vectors: Floats, examples: Sequence[str]) -> Floats:
         return vectors @ unit_rows(self.vectors(examples).mean(axis=0, keepdims=True))[0]
 
     def _embed(self, texts: Sequence[str]) -> Floats:
@@ -163,6 +176,11 @@ class Meanings:
         new = sorted(set(texts) - self._vectors.keys())
         self._vectors.update(zip(new, self._model.embed(new), strict=True))
         return np.array([self._vectors[text] for text in texts])
+
+
+def _kernel(cosines: Floats) -> Floats:
+    """Return the Gaussian kernel of unit vectors, from their cosines."""
+    return np.exp(_KERNEL_SHARPNESS * (cosines - 1))
 
 
 def _nearest(vectors: Floats, others: Floats, near: float, count: int) -> sparse.csr_array:

@@ -12,15 +12,15 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 
-from npr_spark.core.products.arrays import place_in_group, sum_rows
+from npr_spark.core.products.arrays import Floats, place_in_group, sum_rows
 from npr_spark.core.products.brands import Brands
 from npr_spark.core.products.columns import TEXTS, id_column
 from npr_spark.core.products.consensus import Consensus
 from npr_spark.core.products.huim import Huim
 from npr_spark.core.products.limits import Limits
-from npr_spark.core.products.screening import Screen
 from npr_spark.core.products.mentions import Mentions, own_words
 from npr_spark.core.products.method import Method
+from npr_spark.core.products.screening import Screen, Screened
 from npr_spark.core.products.settings import ProductSettings
 from npr_spark.core.products.shelves import Pick, Shelves
 from npr_spark.core.products.storage import load_part, save_part
@@ -96,7 +96,7 @@ class ProductModel:
                 user_ids.slice(first, step),
                 topical.of_users(first, step),
                 named.of_users(first, step),
-                screened.with_children[first : first + step],
+                screened.of_users(first, step),
                 excluded or {},
                 k or self.settings.k,
             )
@@ -165,18 +165,27 @@ class ProductModel:
         names = self.brands.names if self.settings.method == "default" else set()
         return np.array([term in names for term in self.method.terms], bool)
 
+    def _least_scores(self, screened: Screened) -> Floats:
+        """Return, for each user, the score below which a topic's evidence is too weak."""
+        least = np.full(len(screened.word_counts), self.limits.least_score, np.float64)
+        if isinstance(self.method, Consensus):
+            # Its scores are sums, so many words give some topic a fair score by chance.
+            least *= np.sqrt(np.maximum(screened.word_counts, 1))
+        return least
+
     def _lists(
         self,
         user_ids: pa.Array,
         topical: Mentions,
         named: Mentions,
-        with_children: NDArray[np.bool_],
+        screened: Screened,
         excluded: Mapping[object, Collection[object]],
         k: int,
     ) -> pa.RecordBatch:
         votes = self.method.votes(topical)
         interests = sum_rows(votes.vectors, votes.users, len(user_ids))
         all_scores = np.ascontiguousarray(self.method.scores(interests))
+        all_scores[all_scores < self._least_scores(screened)[:, None]] = 0
         subjects = {}
         if isinstance(self.method, Consensus):
             subjects = several_subjects(self.method, topical, all_scores)
@@ -187,7 +196,7 @@ class ProductModel:
             )
             ranking = in_turns(subjects[user], self.shelves, k) if user in subjects else scores
             barred = {self._numbers.get(p, -1) for p in excluded.get(user_ids[user].as_py(), ())}
-            if with_children[user]:
+            if screened.with_children[user]:
                 barred |= self._not_for_children
             lists.append(self.shelves.fill(ranking, claims, k, self.settings.per_topic, barred))
 

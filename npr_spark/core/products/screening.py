@@ -3,6 +3,7 @@
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -29,6 +30,16 @@ class Screened(NamedTuple):
     with_children: NDArray[np.bool_]
     #: By user: whether they write neither English nor the catalog's language.
     foreign: NDArray[np.bool_]
+    #: By user: how many words they wrote, not counting cameras, places and numbers.
+    word_counts: NDArray[np.float64]
+
+    def of_users(self, first: int, count: int) -> Self:
+        users = slice(first, first + count)
+        return self._replace(
+            with_children=self.with_children[users],
+            foreign=self.foreign[users],
+            word_counts=self.word_counts[users],
+        )
 
 
 @dataclass(frozen=True)
@@ -53,8 +64,8 @@ class Screen:
         others = {term: word for term, word in spellings.items() if term not in false_friends}
         english = (fold(word) for word in sections["ordinary"].examples)
         return cls(
-            sensitive=[*sections["sensitive"].words, *terms_meaning("sensitive", others, meanings)],
-            children=[*sections["children"].words, *terms_meaning("children", spellings, meanings)],
+            sensitive=terms_about("sensitive", others, meanings),
+            children=terms_about("children", spellings, meanings),
             false_friends=sorted(false_friends),
             known=sorted({*catalog_terms, *ENGLISH_TERMS, *english}),
         )
@@ -72,7 +83,15 @@ class Screen:
             sensitive=np.bincount(rows, sensitive, len(photos)) > 0,
             with_children=by_user(children) > 0,
             foreign=by_user(known) < _LEAST_KNOWN_SHARE * by_user(telling),
+            word_counts=by_user(telling),
         )
+
+    def sensitive_photos(self, photos: pa.Table) -> NDArray[np.bool_]:
+        """Return whether each photo is about illness, death or religion."""
+        return self.read(photos, np.zeros(len(photos), np.int64), 1).sensitive
+
+    def is_sensitive(self, text: str) -> bool:
+        return self._facts(text)[0]
 
     def usable(
         self, mentions: Mentions, vocabulary: Mapping[str, int], screened: Screened
@@ -107,12 +126,13 @@ class Screen:
         )
 
 
-def terms_meaning(kind: str, spellings: Mapping[str, str], meanings: Meanings | None) -> list[str]:
-    """Return the terms whose spelling means what the examples of a kind in `photos.toml` do."""
-    if meanings is None:
-        return []
+def terms_about(kind: str, spellings: Mapping[str, str], meanings: Meanings | None) -> list[str]:
+    """Return the words of a section of `photos.toml`, and the terms that are like its examples."""
     sections = read_sections("photos")
+    listed, examples = sections[kind].words, sections[kind].examples
+    if meanings is None:
+        return listed
+    ordinary = [word for word in sections["ordinary"].examples if word not in examples]
     vectors = meanings.word_vectors(list(spellings.values()))
-    scores = meanings.classify(vectors, [sections[kind].examples], sections["ordinary"].examples)
-    found = (scores[:, 0] >= _LEAST_SCORE) & vectors.any(axis=1)
-    return [term for term, is_found in zip(spellings, found, strict=True) if is_found]
+    scores = meanings.classify(vectors, [examples], ordinary)[:, 0]
+    return [*listed, *compress(spellings, (scores >= _LEAST_SCORE) & vectors.any(axis=1))]

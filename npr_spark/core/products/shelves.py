@@ -54,7 +54,7 @@ class Shelves:
     def stock(
         cls, catalog: Catalog, listable: Indices, brands: Indices, brand_count: int, k: int
     ) -> Self:
-        """Return shelves of the `listable` products. `brands` numbers each one's brand, or is -1."""
+        """Return shelves of the `listable` products. `brands` has brand numbers, or -1."""
         for_topics = catalog.first_in_groups(catalog.topics, max(k, _TOPIC_SHELF), listable)
         # A brand's shelf takes one product from each of its topics before a second from any.
         branded = catalog.first_in_groups(brands, len(brands), listable)

@@ -1,6 +1,7 @@
 """Unit vectors for words and topic names from a pretrained sentence encoder."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import chain
 from typing import Protocol
 
@@ -36,10 +37,7 @@ class PretrainedTextModel:
 
     def words(self) -> list[str]:
         """Return the tokens that are whole words in lower case."""
-        tokens = list(self._tokenize.get_vocab())
-        starts = [token[1:] for token in tokens if token.startswith(_WORD_START)]
-        whole = (token for token in starts or tokens if token.isalpha())
-        return sorted(word for word in whole if word == word.lower())
+        return sorted(self._whole_words)
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         import torch
@@ -63,12 +61,26 @@ class PretrainedTextModel:
     def sketch(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """Return the mean input embedding of each text's tokens, which runs no layer."""
         table = self._network.get_input_embeddings().weight.detach().numpy()
-        if not texts:
-            return table[:0]
-        tokens = self._tokenize(list(texts), add_special_tokens=False).input_ids
+        tokens = [
+            [self._whole_words[text]]
+            if text in self._whole_words
+            else self._tokenize.encode(text, add_special_tokens=False)
+            for text in texts
+        ]
         rows = np.repeat(np.arange(len(texts)), [len(text) for text in tokens])
         columns = np.fromiter(chain.from_iterable(tokens), np.int64)
         return unit_rows(from_entries(rows, columns, 1, (len(texts), len(table))) @ table)
+
+    @cached_property
+    def _whole_words(self) -> dict[str, int]:
+        """The token id of each word in lower case that is one token."""
+        tokens = self._tokenize.get_vocab()
+        starts = {token[1:]: n for token, n in tokens.items() if token.startswith(_WORD_START)}
+        return {
+            word: number
+            for word, number in (starts or tokens).items()
+            if word.isalpha() and word == word.lower()
+        }
 
     def _in_known_case(self, texts: Sequence[str]) -> list[str]:
         """Capitalise the words that then take fewer tokens: a model knows `Katze`, not `katze`."""
@@ -86,5 +98,6 @@ def _has_bfloat16() -> bool:
     """Return whether the CPU computes in bfloat16, which is then over twice as fast."""
     import torch
 
-    capabilities = getattr(torch.cpu, "get_capabilities", dict)()  # Older PyTorch cannot tell.
-    return bool(capabilities.get("avx512_bf16"))
+    if not hasattr(torch.cpu, "get_capabilities"):  # Older PyTorch cannot tell.
+        return False
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

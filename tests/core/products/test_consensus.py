@@ -3,6 +3,7 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
+from products.toy_text_model import ToyTextModel
 from scipy import sparse
 
 from npr_spark.core.products.consensus import Consensus
@@ -11,23 +12,6 @@ from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.mentions import Mentions
 from npr_spark.core.products.trees import TopicTree
 from npr_spark.core.products.words import numbered
-
-
-class ToyTextModel:
-    """The words of a group share a direction, and each other word has its own."""
-
-    groups = ("dog puppy", "paris london tokyo rome kerala", "brand company stridex")
-
-    def words(self):
-        return [*" ".join(self.groups).split(), "woofco", *(f"filler{n}" for n in range(50))]
-
-    def embed(self, texts):
-        vectors = np.array([sum(map(self._direction, text.split())) for text in texts], np.float32)
-        return [vector / np.linalg.norm(vector) for vector in vectors]
-
-    def _direction(self, word):
-        meaning = next((group for group in self.groups if word in group.split()), word)
-        return np.random.default_rng(list(meaning.encode())).normal(size=512)
 
 
 def branches(rows):
@@ -61,7 +45,7 @@ def test_a_hot_dog_is_no_dog(fit, ask, tag):
 def test_photos_teach_which_tags_go_together(products, ask):
     photos = pa.table({"tags": [["beagle", "dog"], ["beagle", "dog", "hat"]]})
     assert ask(fit_products(products), "beagle") == []
-    first = ask(fit_products(products, photos=photos), "beagle")[0]
+    first = ask(fit_products(products, photos=photos), "beagle", "beagle")[0]
     assert first["topic"].startswith("Pets > Dog Supplies")
     assert first["evidence"] == ["beagle"]
 
@@ -96,7 +80,7 @@ def test_ordinary_words_are_not_joined_into_a_topic():
 def test_category_names_need_no_usable_word(ask, categories):
     products = pa.table({"product_id": [1, 2], "title": ["leash", "wok"], "category": categories})
     model = fit_products(products, text_model=ToyTextModel())
-    assert [row["product_id"] for row in ask(model, "leash")] == [1]
+    assert [row["product_id"] for row in ask(model, "leash", "leash")] == [1]
 
 
 @pytest.mark.parametrize(("link_to_laptop", "branch"), [(0, "Food"), (0.2, "Electronics")])

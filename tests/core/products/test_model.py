@@ -1,5 +1,8 @@
 """What holds for every method."""
 
+import json
+import shutil
+
 import pyarrow as pa
 import pytest
 
@@ -76,6 +79,36 @@ def test_a_saved_model_answers_alike(fit, method, tmp_path):
     model.save(tmp_path)
     assert ProductModel.load(tmp_path).recommend(PHOTOS).equals(model.recommend(PHOTOS))
     assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".parquet", ".safetensors"}
+
+
+def test_a_model_of_format_1_has_no_screen_and_no_least_score(fit, ask, tmp_path):
+    model = fit()
+    model.save(tmp_path)
+    for part in ("screen", "limits"):
+        shutil.rmtree(tmp_path / part)
+    header = json.loads((tmp_path / "model.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(header | {"format_version": 1}))
+    old = ProductModel.load(tmp_path)
+    assert ask(old, "leash,hospital")[:3] == ask(model, "leash")[:3] != []
+    assert ask(old, "rope") != ask(model, "rope") == []
+    assert len(old.withheld) == 0
+
+
+def test_only_fills_the_places_of_products_that_went(fit, ask, method):
+    model = fit(method=method, k=2)
+    gone = ask(model, "leash")[0]["product_id"]
+    rest = [product for product in model.shelves.ids.to_pylist() if product != gone]
+    rows = ask(model.only(pa.array([*rest, "unknown"])), "leash")
+    leashes = {"Rope Leash", "Chain Leash", "Long Leash"}
+    assert {row["product_id"] for row in rows} == leashes - {gone}
+    assert ask(model, "leash")[0]["product_id"] == gone
+
+
+def test_only_reaches_brands_and_may_leave_nothing(fit, ask, method):
+    model = fit(method=method)
+    rows = ask(model.only(pa.array(["Stridex Cap"])), "stridex")
+    assert [row["product_id"] for row in rows] == ["Stridex Cap"]
+    assert ask(model.only(pa.array([], pa.string())), "stridex,leash") == []
 
 
 def test_a_damaged_model_is_refused(fit, tmp_path):

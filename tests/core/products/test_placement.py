@@ -1,7 +1,7 @@
 import pytest
 
 from npr_spark.core.products.categories import shared_levels
-from npr_spark.core.products.placement import place_products
+from npr_spark.core.products.placement import place_products, product_paths
 from npr_spark.core.products.trees import TopicTree, split_path
 
 TAXONOMY = TopicTree.from_rows([("Pets > Dog Leashes", ""), ("Kitchen > Pans", "skillet wok")])
@@ -9,7 +9,8 @@ TAXONOMY = TopicTree.from_rows([("Pets > Dog Leashes", ""), ("Kitchen > Pans", "
 
 def homes(taxonomy, *products):
     categories, titles = zip(*products, strict=True)
-    tree, topics = place_products(taxonomy, categories, titles, [""] * len(titles), None)
+    paths = product_paths(taxonomy, categories, titles, [""] * len(titles))
+    tree, topics = place_products(taxonomy, paths, titles, None)
     return [tree.paths[topic] for topic in topics]
 
 

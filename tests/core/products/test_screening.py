@@ -1,0 +1,87 @@
+"""What is no evidence. All photos here are synthetic."""
+
+from string import ascii_lowercase
+
+import pyarrow as pa
+import pytest
+from products.toy_text_model import ToyTextModel
+
+from npr_spark.core.products.enrichment import TagPool
+from npr_spark.core.products.fitting import fit_products
+from npr_spark.core.products.meanings import Meanings
+from npr_spark.core.products.settings import ProductSettings
+
+
+@pytest.mark.parametrize("method", ["default", "huim", "argo"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        {"tags": ["leash", "stridex", "Chemo"]},
+        {"tags": ["leash"], "title": "Omas Beerdigung"},
+        {"tags": ["leash"], "comments": ["Rest in peace"]},
+        {"tags": ["教会の前"], "borrowed_tags": ["leash"]},
+        {"tags": ["leash"], "borrowed_tags": ["mosque"]},
+        {"tags": ["leash", "infirmary"]},
+    ],
+)
+def test_a_sensitive_photo_is_no_evidence(products, method, words):
+    text_model = ToyTextModel("hospital infirmary")
+    model = fit_products(products, ProductSettings(method=method), text_model=text_model)
+    empty = {"user_id": 1, "tags": None, "title": None, "comments": None, "borrowed_tags": None}
+    sensitive, other = empty | words, empty | {"tags": ["hats"]}
+    assert len(model.recommend(pa.Table.from_pylist([sensitive]))) == 0
+    lists = model.recommend(pa.Table.from_pylist([sensitive, other]))
+    assert {tuple(evidence) for evidence in lists["evidence"].to_pylist()} == {("hats",)}
+
+
+def test_sensitive_photos_teach_no_associations(products, ask):
+    def answer(place):
+        photos = pa.table({"tags": [["ward", "dog", place], ["ward", "dog", "hat", place]]})
+        return ask(fit_products(products, photos=photos), "ward", "ward")
+
+    assert answer("park") != answer("hospice") == []
+
+
+def test_a_sensitive_photo_lends_only_the_tags_that_say_so():
+    tags = [["blanket", "hospice"], ["blanket", "chemo"], ["blanket", "chemo"], ["kite"], []]
+    visual = [[1, 0]] * 3 + [[0, 1], [1, 0]]
+    photos = pa.table({"photo_id": range(5), "tags": tags, "visual": visual})
+    assert TagPool.fit(photos).borrow(photos)[4].as_py() == ["chemo"]
+
+
+def catalog(*paths):
+    return pa.table({"product_id": paths, "title": paths, "category": paths})
+
+
+@pytest.mark.parametrize(
+    ("tags", "expected"),
+    [("boot", True), ("boot,winter,nikon", True), ("boot,hafen,segeln,nikon", False)],
+)
+def test_a_false_friend_counts_only_among_known_words(ask, tags, expected):
+    assert bool(ask(fit_products(catalog("Boots", "Hats")), tags, tags)) == expected
+
+
+def test_a_passing_word_is_too_weak_until_it_recurs(fit, ask):
+    model = fit()
+    assert ask(model, "rope") == []
+    assert ask(model, *["rope"] * 6)[0]["topic"].endswith("Leashes")
+
+
+def test_one_word_among_many_is_too_weak(fit, ask):
+    others = ",".join(f"{a}{b}x" for a in ascii_lowercase for b in ascii_lowercase)
+    assert ask(fit(), "bowls") != ask(fit(), f"bowls,{others}") == []
+
+
+def test_food_for_people_is_no_sign_of_a_pet(ask):
+    model = fit_products(catalog("Pet Supplies > Food", "Garden > Hoses"))
+    assert ask(model, "food", "food") == []
+    assert ask(model, "pet,food")[0]["topic"] == "Pet Supplies > Food"
+
+
+def test_a_word_that_the_model_knows_only_by_its_first_letters_means_nothing():
+    class Model(ToyTextModel):
+        def words(self):
+            return ["chimes", "dog", *(f"filler{n}" for n in range(50))]
+
+    vectors = Meanings(Model("chimes chiot")).word_vectors(["chiot", "puppy", "chimes"])
+    assert vectors.any(axis=1).tolist() == [False, True, True]
