@@ -20,11 +20,12 @@ Scores = dict[str, float]
 #: The scores from which a text is of a kind by its meaning, where the kind's examples score 1.
 #: A category needs more, as a mistake there costs every product below it.
 _LEAST_TITLE_SCORE, _LEAST_CATEGORY_SCORE = 0.36, 0.45
+#: For a text with a word such as `gun` that another word excuses.
 _LEAST_SCORE_IF_EXCUSED = 0.55
-#: A hint, such as the word `gun`, does not count for a text that scores less than this.
-_CLEARLY_ORDINARY = 0.03
 #: So many of a category's titles, and this share, are a hint that the rest are of their kind.
 _LEAST_TITLES, _LEAST_SHARE = 3, 0.7
+#: That hint does not count for a title that scores less than this.
+_CLEARLY_ORDINARY = 0.03
 _PARENT_WEIGHT = 0.5
 #: The text model reads so many titles: of a larger catalog, those most like sensitive goods.
 _MOST_TITLES_READ = 20_000
@@ -60,7 +61,8 @@ def kinds_of_titles(
             kind
             for kind, count in counts[category].items()
             if count >= max(_LEAST_TITLES, _LEAST_SHARE * sizes[category])
-            and not _is_excused(kind, title, scores[title])
+            and scores[title].get(kind, 1) >= _CLEARLY_ORDINARY
+            and not _is_excused(kind, title)
         )
         for title, category in products
     ]
@@ -98,7 +100,7 @@ def _kinds(text: str, context: str, scores: Scores, least_score: float) -> Kinds
         return frozenset(kinds)
     rest = _harmless_phrases().without(wording)
     for kind, listed in _kind_words().items():
-        hinted = listed.ambiguous.found_in(rest) and not _is_excused(kind, context, scores)
+        hinted = listed.ambiguous.found_in(rest) and not _is_excused(kind, context)
         if hinted or listed.sure.found_in(rest):
             kinds.add(kind)
             continue
@@ -109,10 +111,8 @@ def _kinds(text: str, context: str, scores: Scores, least_score: float) -> Kinds
     return frozenset(kinds)
 
 
-def _is_excused(kind: str, text: str, scores: Scores) -> bool:
-    """Return whether a text's meaning or its other words overrule a hint that it is of a kind."""
-    if scores and scores[kind] < _CLEARLY_ORDINARY:
-        return True
+def _is_excused(kind: str, text: str) -> bool:
+    """Return whether a text has a word that overrules a hint that it is of a kind."""
     return _kind_words()[kind].unless.found_in(_harmless_phrases().without(Wording(text)))
 
 
