@@ -83,13 +83,14 @@ class Meanings:
         # The sample is random, so a few of its words are of these kinds themselves.
         sample = self.vectors(self._sample)
         sample = sample[(sample @ positives.T).max(axis=1) < _SYNONYM]
-        examples = np.vstack([positives, self.vectors(ordinary), sample])
+        examples: Floats = np.vstack([positives, self.vectors(ordinary), sample])
         named = len(examples) - len(sample)
         sizes = [*map(len, kinds), len(ordinary) + len(sample)]
         labels = np.repeat(np.eye(len(sizes), dtype=np.float32), sizes, axis=0)
         # Written out, as scikit-learn's kernel works in float64, which is slower.
         ridge = _RIDGE * np.eye(len(examples), dtype=np.float32)
-        coefficients = np.linalg.solve(_kernel(examples @ examples.T) + ridge, labels[:, :-1])
+        gram: Floats = examples @ examples.T
+        coefficients = np.linalg.solve(_kernel(gram) + ridge, labels[:, :-1])
         scores = np.zeros((len(vectors), len(kinds)))
         for start in range(0, len(vectors), _WORDS_AT_ONCE):
             block = slice(start, start + _WORDS_AT_ONCE)
