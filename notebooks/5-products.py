@@ -17,7 +17,7 @@ spark, widgets = spark_and_widgets(globals())
 widgets.text("warehouse", "notebook-data/products", "A folder, or catalog.schema")
 widgets.text("files", "", "With a schema: a volume's path")
 widgets.dropdown("method", "default", ["default", "huim", "argo"], "Method")
-widgets.text("text_model", "", "A sentence encoder, as in sentence-transformers/all-MiniLM-L6-v2")
+widgets.text("text_model", "", "A sentence encoder: a hub id or a folder")
 
 # COMMAND ----------
 

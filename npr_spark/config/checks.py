@@ -63,7 +63,7 @@ def check_jobs(config: Config, jobs: Collection[str]) -> None:
         check_sources(config, "sources", config.sources.given(["judgements"]))
     if USE_THE_REGISTRY.intersection(jobs):
         _check_registry(config)
-    if "products" in jobs and config.products.needed_text_model():
+    if "products" in jobs and config.products.text_model:
         require_extra("pretrained", "products.text_model", "Or set it to null, to use none.")
     if ("train" in jobs or studies) and config.train.reader == "petastorm":
         require_extra("petastorm", "train.reader=petastorm")

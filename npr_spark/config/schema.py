@@ -158,16 +158,14 @@ class Products(ProductSettings, Section):
     photos: Literal["page", "all"] = "page"
     """A user's latest page of photos, or all of them (§4.6)."""
     text_model: ModelName | None = DEFAULT_TEXT_MODEL
-    """The default method's sentence encoder: a hub id, a folder, or `null` for none."""
+    """The sentence encoder that finds sensitive goods and photos, and matches words for the default
+    method: a hub id, a folder, or `null` for none."""
     enrichment: EnrichmentSettings | None = EnrichmentSettings()
     """How photos borrow the tags of similar photos. `null` turns that off."""
 
     def settings(self, default_k: int, default_seed: int) -> ProductSettings:
         chosen = self.model_dump(include=set(ProductSettings.model_fields), exclude_none=True)
         return ProductSettings.model_validate({"k": default_k, "seed": default_seed} | chosen)
-
-    def needed_text_model(self) -> str | None:
-        return self.text_model if self.method == "default" else None
 
 
 class Registry(Section):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -33,97 +32,90 @@ from npr_spark.transforms.list_filters import as_ids
 
 WORD_SAMPLE = 200_000
 WHY_EMPTY = (
-    "no user's photos have words that match the catalog, of their own or from tagged photos that "
-    "look alike"
+    "no user's photos have words that match the catalog well enough, of their own or from tagged "
+    "photos that look alike"
 )
 
 log = logging.getLogger(__name__)
 
 
 def products(workspace: Workspace) -> None:
+    """Fit a product model to what the filters allow, register it and write its lists."""
     config, warehouse, registry = workspace.config, workspace.warehouse, workspace.registry
-    photos = warehouse.read("photos")
-    tables = {"photos": photos, "products": warehouse.read("products")}
-    shared_lineage(*tables.values())
-    for name in ("taxonomy", "brands"):
-        if table := warehouse.ingested_with(photos, name):
-            tables[name] = table
     registry.require_own(registry.product_model)
     # The fit decides anew which products are withheld, so the last one's table is not applied.
     rules = resolve_rules(warehouse, config, workspace.frames, PRODUCTS).require_whole()
+    tables = _allowed_tables(workspace, rules)
     require_some_allowed(rules)
-    eligible, present = rules.allowed(tables["products"].rows), rules.of_present_users(photos.rows)
-    tables |= {
-        "products": replace(tables["products"], rows=eligible),
-        "photos": replace(photos, rows=present),
-    }
-    speaking, exclusions = _speaking_photos(workspace, present), _exclusions(rules, tables)
+    exclusions = _exclusions(rules, tables)
     spare = 0 if exclusions is None else exclusions.agg(F.max(F.size("exclude"))).collect()[0][0]
 
     with registry.run("products") as run:
         versions = {f"version.{name}": table.version for name, table in tables.items()}
         model = _fit(workspace, tables, spare or 0)
-        withheld = model.withheld
-        warehouse.write(WITHHELD_PRODUCTS, _with_titles(workspace, withheld, eligible), {})
-        offered, rules = (
-            len(rules.listing.items),
-            rules.withholding(warehouse.read(WITHHELD_PRODUCTS).rows),
-        )
-        if len(withheld):
-            log.info(
-                "%s products are not fit for ads: see %s", f"{len(withheld):,}", WITHHELD_PRODUCTS
-            )
+        rules = rules.withholding(_write_withheld(workspace, model, tables["products"].rows))
         run.log_params(config.products.model_dump() | model.settings.model_dump() | versions)
         with run.folder(MODEL_DATA) as folder:
             model.save(folder / serving.FOLDER)
         log_model(run, rules)
         version = registry.register(registry.product_model, run)
-
-        (user_id_type,) = arrow_schema(photos.rows, "user_id").types
-        stored = partial(loaded, run.files(), serving.FOLDER, ProductModel.load)
-        lists = product_lists.product_lists(
-            speaking, stored, model.schema(user_id_type), exclusions
-        )
-        served = publish_lists(
-            workspace, PRODUCT_LISTS, lists, version.number, rules, offered, WHY_EMPTY
-        )
+        served = write_lists(workspace, version, rules)
         registry.crown(registry.product_model, version)
-        unmatched = present.select("user_id").distinct().count() - served
+        unmatched = tables["photos"].rows.select("user_id").distinct().count() - served
         run.log_metrics({"users_with_lists": served, "users_without_evidence": unmatched})
     log.info("%s users have lists, and %s had no usable evidence", f"{served:,}", f"{unmatched:,}")
 
 
-def relist(workspace: Workspace, version: Version, rules: Rules) -> None:
-    """Write a stored model's lists for today's photos, with no fitting."""
-    tables = {name: workspace.warehouse.read(name) for name in ("photos", "products")}
-    photos, files = rules.of_present_users(tables["photos"].rows), version.run.files()
+def write_lists(workspace: Workspace, version: Version, rules: Rules) -> int:
+    """Write a stored model's lists for today's photos. Returns how many users have one."""
+    tables, files = _allowed_tables(workspace, rules), version.run.files()
     allowed = rules.listing.items["item_id"].combine_chunks()
 
     def model() -> ProductModel:
         return serving.listing_only(loaded(files, serving.FOLDER, ProductModel.load), allowed)
 
+    photos, stored = tables["photos"].rows, model()
     (user_id_type,) = arrow_schema(photos, "user_id").types
     lists = product_lists.product_lists(
-        _speaking_photos(workspace, photos),
+        _speaking_photos(workspace, photos, stored),
         model,
-        model().schema(user_id_type),
+        stored.schema(user_id_type),
         _exclusions(rules, tables),
     )
-    offered = len(allowed) + _withheld_count(workspace)
-    publish_lists(workspace, PRODUCT_LISTS, lists, version.number, rules, offered, WHY_EMPTY)
-
-
-def _withheld_count(workspace: Workspace) -> int:
+    # The gate watches the catalog and the site's filters, so it counts withheld products too.
     withheld = workspace.warehouse.find(WITHHELD_PRODUCTS)
-    return withheld.rows.count() if withheld else 0
+    eligible = len(allowed) + (withheld.rows.count() if withheld else 0)
+    return publish_lists(
+        workspace, PRODUCT_LISTS, lists, version.number, rules, eligible, WHY_EMPTY
+    )
 
 
-def _with_titles(workspace: Workspace, withheld: pa.Table, products: DataFrame) -> DataFrame:
-    described = [name for name in ("product_id", "title", "category") if name in products.columns]
-    return products.select(*described).join(workspace.spark.createDataFrame(withheld), "product_id")
+def _allowed_tables(workspace: Workspace, rules: Rules) -> dict[str, Table]:
+    """Return the job's input tables, less deleted users and products that may not be listed."""
+    warehouse = workspace.warehouse
+    shared_lineage(photos := warehouse.read("photos"), catalog := warehouse.read("products"))
+    tables = {
+        "photos": replace(photos, rows=rules.of_present_users(photos.rows)),
+        "products": replace(catalog, rows=rules.allowed(catalog.rows)),
+    }
+    for name in ("taxonomy", "brands"):
+        if table := warehouse.ingested_with(photos, name):
+            tables[name] = table
+    return tables
 
 
-def _speaking_photos(workspace: Workspace, photos: DataFrame) -> DataFrame:
+def _write_withheld(workspace: Workspace, model: ProductModel, catalog: DataFrame) -> DataFrame:
+    """Write the products that are not fit for ads, with their reasons, and return that table."""
+    described = [name for name in ("product_id", "title", "category") if name in catalog.columns]
+    reasons = workspace.spark.createDataFrame(model.withheld)
+    rows = catalog.select(*described).join(reasons, "product_id")
+    workspace.warehouse.write(WITHHELD_PRODUCTS, rows, {})
+    if count := len(model.withheld):
+        log.info("%s products are not fit for ads: see %s", f"{count:,}", WITHHELD_PRODUCTS)
+    return workspace.warehouse.read(WITHHELD_PRODUCTS).rows
+
+
+def _speaking_photos(workspace: Workspace, photos: DataFrame, model: ProductModel) -> DataFrame:
     """Each user's chosen photos, with the tags that they borrow."""
     settings, seed = workspace.config.products, workspace.config.seed
     choose = partial(product_lists.chosen_photos, one_page=settings.photos == "page")
@@ -131,7 +123,7 @@ def _speaking_photos(workspace: Workspace, photos: DataFrame) -> DataFrame:
     if not (settings.enrichment and visible):
         return choose(photos)
     photos = with_image_features(workspace, photos)
-    pool = TagPool.fit(product_lists.pool_sample(photos, seed).toArrow(), seed)
+    pool = TagPool.fit(product_lists.pool_sample(photos, seed).toArrow(), seed, model.screen)
     return product_lists.with_borrowed_tags(choose(photos), pool, settings.enrichment)
 
 
@@ -156,7 +148,7 @@ def _fit(workspace: Workspace, tables: dict[str, Table], spare: int) -> ProductM
         )
     words = product_lists.word_sample(tables["photos"].rows, WORD_SAMPLE, config.seed).toArrow()
     taxonomy, brands = tables.get("taxonomy"), tables.get("brands")
-    text_model = config.products.needed_text_model()
+    text_model = config.products.text_model
     return fit_products(
         catalog.toArrow(),
         config.products.settings(config.recommend.k, config.seed),

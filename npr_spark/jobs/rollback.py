@@ -5,7 +5,7 @@ import logging
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import IMAGES, PRODUCTS, Catalog, Rules
 from npr_spark.jobs import runs
-from npr_spark.jobs.products import relist
+from npr_spark.jobs.products import write_lists
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.served_models import update_rules
 from npr_spark.jobs.withdraw import still_current
@@ -54,7 +54,7 @@ def _restore_lists(workspace: Workspace, version: Version, rules: Rules) -> None
         return
     log.info("version %d has no lists that are still kept, so it scores anew", version.number)
     if rules.catalog == PRODUCTS:
-        relist(workspace, version, rules)
+        write_lists(workspace, version, rules)
     else:
         settings = workspace.config.recommend.in_production(version.number)
         recommend(workspace.configured(recommend=settings))

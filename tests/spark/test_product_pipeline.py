@@ -258,7 +258,7 @@ def test_a_job_that_serves_nobody_says_why_and_withheld_goods_are_named(workspac
     photos = pa.table({"photo_id": [1], "user_id": ["a"], "tags": [["wine"]]})
     sources, no_text_model = {"photos": photos, "products": catalog}, "products.text_model=null"
     ingest(workspace := workspace_in(tmp_path, sources, no_text_model))
-    with pytest.raises(DataError, match="nobody would get a list .* no user's photos have words"):
+    with pytest.raises(DataError, match=r"nobody would get a list .* no user's photos have words"):
         products(workspace)
     assert workspace.warehouse.find("product_recommendations") is None
     (withheld,) = workspace.warehouse.read("withheld_products").rows.collect()

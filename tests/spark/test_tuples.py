@@ -1,4 +1,5 @@
 from collections import Counter
+from datetime import timedelta
 from importlib.util import find_spec
 
 import numpy as np
@@ -76,7 +77,7 @@ def test_a_stages_tuples_pair_its_likes_with_items_not_known_to_be_liked(likes):
 
 @pytest.mark.skipif(not find_spec("petastorm"), reason="Petastorm is not installed")
 def test_both_readers_give_the_current_rows_of_an_overwritten_table(spark, likes, tmp_path):
-    warehouse = Warehouse(spark, Subfolders(root := str(tmp_path / "a b%20é")), root)
+    warehouse = Warehouse(spark, Subfolders(root := str(tmp_path / "a b%20é")), root, timedelta(7))
     for some in (likes, likes.where("item_id < 9")):
         warehouse.write("tuples", like_tuples(split_of(some), BUCKETS), {}, ["bucket"])
     table = warehouse.read("tuples")
