@@ -38,7 +38,7 @@ def registry_of(empty_store, tmp_path):
 
 
 def train(registry, text="weights"):
-    with registry.run("train") as run, run.folder("model") as folder:
+    with registry.run("train-default") as run, run.folder("model") as folder:
         (folder / "weights.txt").write_text(text)
     registry.crown(registry.image_model, version := registry.register(registry.image_model, run))
     return version

@@ -158,8 +158,10 @@ def _loading(jobs: Sequence[str], config: Config) -> Iterator[dict[str, Future[J
 
 def _is_little(sources: Sources) -> bool:
     """Whether the likes are small local files, or absent."""
-    files = sources.likes.local_files() if sources.likes else []
-    if files is None:
+    try:
+        files = sources.likes.local_files() if sources.likes else []
+        inside = (file for path in files or () for file in chain([path], path.rglob("*")))
+        totals = accumulate(file.stat().st_size for file in inside)
+        return files is not None and all(total < LITTLE_BYTES for total in totals)
+    except OSError:  # the job that reads them will say so, and a takedown does not need them
         return False
-    inside = (file for path in files for file in chain([path], path.rglob("*")))
-    return all(total < LITTLE_BYTES for total in accumulate(file.stat().st_size for file in inside))

@@ -89,6 +89,14 @@ def _check_search(config: Config) -> None:
 
 
 def check_sources(config: Config, section: str, sources: Mapping[str, Source]) -> None:
+    """Refuse a source that is missing, cannot be opened, has no format or lies in our tables."""
+    try:
+        _check_sources(config, section, sources)
+    except OSError as error:
+        raise ConfigError(f"{section}: cannot open {error.filename}: {error.strerror}") from error
+
+
+def _check_sources(config: Config, section: str, sources: Mapping[str, Source]) -> None:
     for name, source in sources.items():
         if isinstance(source, Pictures):
             more = {f"{name}.more_tags.{n}": each for n, each in enumerate(source.more_tags)}

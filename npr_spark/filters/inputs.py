@@ -37,8 +37,8 @@ class FilterInputs:
             check_sources(self.config, "filters", {name: source})
             with explained(source):
                 parsed = parsed_source(self.spark, source, layout, self.frames).localCheckpoint()
-        except NprSparkError as fault:
-            self.faults.append(fault)
+        except (NprSparkError, OSError) as fault:
+            self.faults.append(as_fault(fault, source))
             return None
         if bad := parsed.where(F.col(FAULT).isNotNull()).first():
             self.faults.append(
@@ -46,3 +46,10 @@ class FilterInputs:
             )
         names = [name for name in layout.kinds if name in parsed.columns]
         return parsed.where(F.col(FAULT).isNull()).select(*(F.col(n).cast("string") for n in names))
+
+
+def as_fault(error: NprSparkError | OSError, source: Source) -> NprSparkError:
+    """Return an error that the command line prints as one line."""
+    return (
+        error if isinstance(error, NprSparkError) else DataError(f"cannot read {source}: {error}")
+    )

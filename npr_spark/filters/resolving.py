@@ -12,7 +12,7 @@ from npr_spark.config.nightly import CatalogFilters
 from npr_spark.config.sources import Source
 from npr_spark.errors import ConfigError, DataError, NprSparkError
 from npr_spark.filters.categories import category_paths, lies_in
-from npr_spark.filters.inputs import FilterInputs
+from npr_spark.filters.inputs import FilterInputs, as_fault
 from npr_spark.filters.rules import IMAGES, Catalog, Rules
 from npr_spark.storage.sources.reader import Frames, explained, parsed_source
 from npr_spark.storage.sources.state import source_key
@@ -143,29 +143,31 @@ class _Judge:
                 fault = f"`eligible` is a condition on sources.{name}, which is not set"
                 self.inputs.faults.append(ConfigError(fault))
             return None
-        if not eligible and table.notes.get("sources", {}).get(name) == source_key(source):
-            return None
         try:
             check_sources(config, "sources", {name: source})
+            if not eligible and table.notes.get("sources", {}).get(name) == source_key(source):
+                return None
             with explained(source):
                 rows = self._source_reasons(source).localCheckpoint()
             if rows.isEmpty():
                 raise DataError(f"{source} has no usable rows")
-        except NprSparkError as fault:
+        except (NprSparkError, OSError) as fault:
             if eligible:
-                self.inputs.faults.append(fault)
+                self.inputs.faults.append(as_fault(fault, source))
             else:
                 log.warning("the last ingest's %s stand in for their source: %s", name, fault)
             return None
-        if getattr(source, "missing_items", None) == "list" and not eligible:
+        is_partial = getattr(source, "missing_items", None) == "list"
+        if is_partial and not eligible:
             return rows
         listed = ingested.where("reason IS NULL").select("item_id")
         gone, total = listed.join(rows, "item_id", "anti").localCheckpoint(), listed.count()
-        if (count := gone.count()) > config.gates.max_drop * total:
+        expected = min(total, table.notes.get("described", total)) if is_partial else total
+        if (lacking := gone.count() - (total - expected)) > config.gates.max_drop * expected:
             self.inputs.faults.append(
                 DataError(
-                    f"{source} lacks {count:,} of the {total:,} {name} that were listed, and may "
-                    "be cut short. If it is right, run once with gates.max_drop=1."
+                    f"{source} lacks {lacking:,} of the {expected:,} {name} that were listed, and "
+                    "may be cut short. If it is right, run once with gates.max_drop=1."
                 )
             )
             return rows

@@ -29,9 +29,11 @@ def _what_stays(
             yield table, without(table.rows, deleted_users, {"user_id": "user_id"})
     if (new := warehouse.find("new_items")) and (items := warehouse.find("items")):
         yield new, matching(new.rows, items.rows, {"item_id": "item_id"})
+    if not (cache := warehouse.find("image_features")):
+        return
+    tables = list(filter(None, map(warehouse.find, ("items", "photos"))))
     # A trial on some of the users must not cost the others' features, which took hours.
-    if workspace.config.ingest.user_share == 1 and (cache := warehouse.find("image_features")):
-        tables = filter(None, map(warehouse.find, ("items", "photos")))
+    if not any(table.notes.get("user_share", 1) < 1 for table in tables):
         named = [table.rows.select("image") for table in tables if "image" in table.rows.columns]
         images = reduce(
             lambda some, more: some.union(more), named, cache.rows.select("image").limit(0)

@@ -109,7 +109,8 @@ def _write_withheld(workspace: Workspace, model: ProductModel, catalog: DataFram
     described = [name for name in ("product_id", "title", "category") if name in catalog.columns]
     reasons = workspace.spark.createDataFrame(model.withheld)
     rows = catalog.select(*described).join(reasons, "product_id")
-    workspace.warehouse.write(WITHHELD_PRODUCTS, rows, {})
+    notes = {"allowed_categories": workspace.config.filters.products.allowed_categories}
+    workspace.warehouse.write(WITHHELD_PRODUCTS, rows, notes)
     if count := len(model.withheld):
         log.info("%s products are not fit for ads: see %s", f"{count:,}", WITHHELD_PRODUCTS)
     return workspace.warehouse.read(WITHHELD_PRODUCTS).rows

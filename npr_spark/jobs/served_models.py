@@ -21,28 +21,12 @@ def log_model(run: Run, rules: Rules) -> None:
     run.set_tag(RULES_TAG, rules.key)
 
 
-def kept_versions(workspace: Workspace, catalog: Catalog) -> tuple[list[Version], list[Version]]:
-    """Return our versions of a model that `clean` keeps, and those that it deletes.
-
-    It keeps the latest, and whatever has an alias, made the lists or would be rolled back to.
-    """
-    registry, name = workspace.registry, workspace.model_name(catalog)
-    versions, champion = registry.own_versions(name), registry.find_champion(name)
-    latest = versions[: workspace.config.clean.keep_versions]
-    keep = registry.in_use(name) | {version.number for version in latest}
-    if champion and (target := registry.replaced_by(name, champion)):
-        keep.add(target.number)
-    if lists := workspace.warehouse.state(catalog.lists):
-        keep.add(lists.notes["model_version"])
-    return [x for x in versions if x.number in keep], [x for x in versions if x.number not in keep]
-
-
 def update_rules(
     workspace: Workspace, version: Version, rules: Rules, *, may_allow_more: bool
 ) -> None:
     """Store today's rules in a version's files, and have its aliases serve them.
 
-    Without `may_allow_more`, whatever the model already refuses stays refused.
+    Without `may_allow_more`, the items and users that the model refuses stay refused.
     """
     run, registry, name = version.run, workspace.registry, workspace.model_name(rules.catalog)
     if rules.verdicts is None:

@@ -148,21 +148,17 @@ def _update_models(
     takedown: Takedown,
 ) -> None:
     # Imported here, so that the lists are cut even if MLflow is broken.
-    from npr_spark.jobs.served_models import kept_versions, update_rules
+    from npr_spark.jobs.served_models import update_rules
 
-    may_allow_more = lists_are_new and not rules[catalog].faults
-    name, versions = workspace.model_name(catalog), kept_versions(workspace, catalog)[0]
-    for version in versions:
+    registry, name, own = workspace.registry, workspace.model_name(catalog), rules[catalog]
+    champion, versions = registry.find_champion(name), registry.own_versions(name)
+    for version in sorted(versions, key=lambda each: each != champion):
         with takedown.step(f"version {version.number} of {name}"):
-            update_rules(workspace, version, rules[catalog], may_allow_more=may_allow_more)
+            update_rules(workspace, version, own, may_allow_more=lists_are_new and not own.faults)
             stored_reports.withdraw_from_run(version.run, stored_reports.forbidden_by(rules))
-    champion = workspace.registry.find_champion(name)
     is_out_of_reach = not champion.run.is_ours if champion else not versions
-    if (
-        is_out_of_reach
-        and workspace.config.filters.sources()
-        and workspace.warehouse.state(catalog.lists)
-    ):
+    forbids_some = bool(workspace.config.filters.sources() or own.left_out())
+    if is_out_of_reach and forbids_some and workspace.warehouse.state(catalog.lists):
         raise DataError(
             f"{catalog.lists} is cut, but its model is not this warehouse's, and may still serve "
             "what should go. Run withdraw where the model was made, or train one here."

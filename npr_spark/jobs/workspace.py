@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.config import Config
 from npr_spark.config.sources import FOR_IMAGES
+from npr_spark.errors import DataError
 from npr_spark.filters.inputs import FilterInputs
 from npr_spark.filters.resolving import resolve_rules
 from npr_spark.filters.rules import IMAGES, Catalog, Rules
@@ -51,8 +53,15 @@ class Workspace:
     def rules(self, catalog: Catalog) -> Rules:
         """Return what may be listed of a catalog, from the filters as they are now."""
         rules = resolve_rules(self.warehouse, self.config, self.frames, catalog)
-        withheld = None if catalog == IMAGES else self.warehouse.find(WITHHELD_PRODUCTS)
-        return rules.withholding(withheld.rows) if withheld else rules
+        if catalog == IMAGES or not (withheld := self.warehouse.find(WITHHELD_PRODUCTS)):
+            return rules
+        allowed = self.config.filters.products.allowed_categories
+        if lost := sorted(set(withheld.notes["allowed_categories"]).difference(allowed)):
+            fault = DataError(
+                f"{lost[0]} has left filters.products.allowed_categories. Run products."
+            )
+            rules = replace(rules, faults=(*rules.faults, fault))
+        return rules.withholding(withheld.rows)
 
     def deleted_users(self) -> DataFrame | None:
         """Return `user_id`, as text, or raise if `filters.deleted_users` cannot be read whole."""

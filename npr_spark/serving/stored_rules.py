@@ -1,12 +1,12 @@
 """A registered model's rules, which a takedown may replace while the model is being served."""
 
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
 import pyarrow as pa
 
+from npr_spark.errors import DataError
 from npr_spark.filters.listing import LISTING_FILE, Listing
 
 Model = TypeVar("Model")
@@ -19,16 +19,18 @@ class StoredRules(Generic[Model]):
     """
 
     def __init__(self, folder: Path, ids: pa.Array, obeying: Callable[[Listing], Model]) -> None:
-        self._folder, self._ids, self._obeying = folder, ids, obeying
-        self._loaded = lru_cache(maxsize=1)(self._load)
+        self._file, self._obeying = folder / LISTING_FILE, obeying
+        self._changed_at = self._time_of_change()
+        listing = Listing.load(folder) or Listing(pa.table({"item_id": ids.cast(pa.string())}))
+        self._current = listing, obeying(listing)
 
     def current(self) -> tuple[Listing, Model]:
         """Return the listing as it is now, and the model that obeys it."""
-        file = self._folder / LISTING_FILE
-        return self._loaded(file.stat().st_mtime_ns if file.exists() else None)
+        if (changed_at := self._time_of_change()) != self._changed_at:
+            if not (listing := Listing.load(self._file.parent)):
+                raise DataError("this version has been deleted, so no takedown can reach it")
+            self._current, self._changed_at = (listing, self._obeying(listing)), changed_at
+        return self._current
 
-    def _load(self, changed_at: int | None) -> tuple[Listing, Model]:
-        listing = Listing.load(self._folder) or Listing(
-            pa.table({"item_id": self._ids.cast(pa.string())})
-        )
-        return listing, self._obeying(listing)
+    def _time_of_change(self) -> int | None:
+        return self._file.stat().st_mtime_ns if self._file.exists() else None

@@ -38,11 +38,11 @@ def warehouse_id(config: Config) -> str:
     folder, place = f"{config.home_folder()}/{FOLDER}", key_of(config.warehouse)
     record = f"{folder}/{place}.json"
     with _ONE_AT_A_TIME:
-        if here := files.content(record):
-            return Place(**json.loads(here)).id
         names = [name for name in files.children(folder) or [] if not name.startswith(".")]
         earlier = [Place(**json.loads(files.content(f"{folder}/{n}") or b"")) for n in names]
         last = max(earlier, key=lambda each: each.since, default=None)
+        if last and last.record == record:
+            return last.id
         # A URL or a schema is a name of its own, where two machines may use the same path.
         is_named = config.in_catalog() or is_url(config.warehouse)
         new_id = place if is_named else uuid4().hex

@@ -1,6 +1,7 @@
 """A warehouse's MLflow runs and registered models. It has a client of its own, and no globals."""
 
 import logging
+import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -108,8 +109,12 @@ class Registry:
 
     def own_runs(self) -> list[RunRecord]:
         """Return all of this warehouse's runs, those in MLflow's bin too."""
-        search = partial(self.client.search_runs, [self._experiment()], run_view_type=ViewType.ALL)
-        return list(filter(self._owns, _all_pages(search)))
+        return list(filter(self._owns, self._all_runs()))
+
+    def unclaimed_runs(self) -> list[Run]:
+        """Return the runs that release 0.4 left in a shared store, which may be any warehouse's."""
+        found = (run for run in self._all_runs() if _is_of_release_0_4(run) and not self._owns(run))
+        return [Run(self.client.tracking_uri, run.info.run_id, is_ours=False) for run in found]
 
     def require_own(self, name: str) -> None:
         """Refuse a registered model that another warehouse made."""
@@ -208,16 +213,18 @@ class Registry:
             if version.run.is_ours and each.source == version.run.files(MODEL).uri
         ]
 
-    def is_registered(self, run_id: str) -> bool:
-        """Return whether a version of any model was made from this run."""
+    def names_using(self, run: Run) -> set[str]:
+        """Return the registered models that have a version made from this run."""
         try:
-            return bool(self.client.search_model_versions(f"run_id = '{run_id}'"))
+            found = list(self.client.search_model_versions(f"run_id = '{run.id}'"))
         except MlflowException as error:
             if error.error_code != "INVALID_PARAMETER_VALUE":
                 raise
-        # Unity Catalog searches by name alone, and keeps copies of other models' files.
-        names = self.image_model, self.product_model
-        return any(each.run_id == run_id for name in names for each in self._model_versions(name))
+            # Unity Catalog searches by name alone, and keeps copies of other models' files.
+            found = self._model_versions(self.image_model) + self._model_versions(
+                self.product_model
+            )
+        return {each.name for each in found if each.run_id == run.id}
 
     def delete(self, name: str, version: Version) -> None:
         """Take a version out of the registry. Its run's files stay."""
@@ -259,12 +266,17 @@ class Registry:
     def _owns(self, run: RunRecord) -> bool:
         if self._is_elsewhere(uri := run.info.artifact_uri):
             return False
-        came_along = self.is_private and local_store.root_of(uri) == self.own_artifacts
-        return came_along or run.data.tags.get(OWNER_TAG) == self.owner
+        is_here = self.is_private and local_store.root_of(uri) == self.own_artifacts
+        owner = run.data.tags.get(OWNER_TAG)
+        return owner == self.owner or (is_here and (owner is not None or _is_of_release_0_4(run)))
 
     def _is_elsewhere(self, artifact_uri: str) -> bool:
         """Return whether artifacts lie in another warehouse's folder."""
         return local_store.root_of(artifact_uri) not in (None, self.own_artifacts)
+
+    def _all_runs(self) -> Iterator[RunRecord]:
+        search = partial(self.client.search_runs, [self._experiment()], run_view_type=ViewType.ALL)
+        return _all_pages(search)
 
     def _keyed(self, key: str) -> list[RunRecord]:
         found = self.client.search_runs([self._experiment()], f"tags.{KEY_TAG} = '{key}'")
@@ -303,6 +315,14 @@ class Registry:
         return Version(
             int(found.version), Run(self.client.tracking_uri, str(found.run_id), is_ours)
         )
+
+
+def _is_of_release_0_4(run: RunRecord) -> bool:
+    """Return whether npr-spark made a run that carries no warehouse's id."""
+    is_named_so = bool(
+        re.fullmatch(r"products|(train|compare|tune)-[a-z]+", str(run.info.run_name))
+    )
+    return OWNER_TAG not in run.data.tags and (is_named_so or KEY_TAG in run.data.tags)
 
 
 def _if_found(look_up: Callable[[], Any]) -> Any:

@@ -222,7 +222,8 @@ class Warehouse:
 
     def _commit(self, name: str, notes: Notes, save: Callable[[str], None]) -> None:
         # The format comes first, which is how our commits are told from others'.
-        notes = {FORMAT: FORMAT_VERSION, **notes} | {FORMAT: FORMAT_VERSION, "commit": uuid4().hex}
+        ours = {FORMAT: FORMAT_VERSION, "table": name, "commit": uuid4().hex}
+        notes = {**ours, **notes, **ours}
         self._seen.pop(name, None)
         if self.own_session:
             self.spark.conf.unset(LAST_COMMIT)  # Delta makes no commit that would change nothing
@@ -238,10 +239,12 @@ class Warehouse:
         return self.spark.sql(f"DESCRIBE DETAIL {self.home.sql_name(name)}").collect()[0]
 
     def _is_ours(self, name: str) -> bool:
+        """A copy of our table under another name is the user's."""
         try:
-            return self.state(name) is not None
+            state = self.state(name)
         except ForeignTableError:
             return False
+        return state is not None and state.notes.get("table", name) == name
 
     def _latest(self, name: str) -> TableState | None:
         """The notes of our last commit are in the table's properties too, once Delta drops it."""
@@ -291,8 +294,8 @@ def shared_lineage(*tables: Table) -> dict[str, str]:
 
 
 def _retention_properties(retention: timedelta) -> dict[str, str]:
-    kept = {FILE_RETENTION: retention, LOG_RETENTION: max(retention, USUAL_LOG_RETENTION)}
-    return {key: f"interval {round(time.total_seconds())} seconds" for key, time in kept.items()}
+    keys = [FILE_RETENTION, LOG_RETENTION] if retention > USUAL_LOG_RETENTION else [FILE_RETENTION]
+    return dict.fromkeys(keys, f"interval {round(retention.total_seconds())} seconds")
 
 
 def _sql_text(text: str) -> str:

@@ -18,10 +18,12 @@ from npr_spark.storage import files, scrubbing
 from npr_spark.storage.commits import Commit
 from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
 from npr_spark.storage.warehouse import Table
+from npr_spark.tables import TABLE_NAME
 from npr_spark.transforms.list_filters import matching
 
 ERASED_TAG = "npr_spark_without"
-EXPORTED_FILE = r"/[a-z][a-z0-9_]*-\d{8}T\d{12}/part-[^/]*\.(parquet|json)"
+EXPORT_FOLDER = rf"{TABLE_NAME}-\d{{8}}T\d{{12}}"
+EXPORTED_FILE = rf"/{EXPORT_FOLDER}/part-[^/]*\.(parquet|json)"
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,8 @@ class Erasure:
         for later, earlier in pairwise(changes):
             if (earlier.notes or {}).get("without") != self.key:
                 return later.time
-        return None
+        # Versions that the log has forgotten may still have files.
+        return changes[-1].time if changes and changes[-1].version else None
 
 
 def _id_columns(table: Table) -> list[str]:

@@ -1,0 +1,1 @@
+"""The parts of `clean`: retention and erasure in the registry, the tables and other files."""
