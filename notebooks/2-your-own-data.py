@@ -40,7 +40,8 @@ events.limit(5).toPandas()
 
 # MAGIC %md
 # MAGIC A source is a DataFrame, a table's name or a path. As a dict, it also takes your column
-# MAGIC names and a condition. `docs/sources.md` has the rest.
+# MAGIC names and a condition. A column of ratings or events is refused until the condition, or
+# MAGIC `min_rating` or `events`, says which rows are likes. `docs/sources.md` has the rest.
 
 # COMMAND ----------
 
@@ -58,8 +59,8 @@ lists.limit(5).toPandas()
 
 # MAGIC %md
 # MAGIC ## What was read
-# MAGIC Rows that cannot be used are kept in `rejected`, with the reason. Over 5% of them stop the
-# MAGIC fit.
+# MAGIC Rows and values that cannot be used are kept in `rejected`, with the reason. Over 5% of them
+# MAGIC stop the fit.
 
 # COMMAND ----------
 

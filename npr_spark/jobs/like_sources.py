@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from npr_spark.config.sources import UNDO, Items, Likes, Sources
@@ -36,7 +36,6 @@ def matched(source: Likes, sources: Sources, read: Mapping[str, DataFrame]) -> L
     """
     likes, items, users = read["likes"], read.get("items"), read.get("users")
     if sources.items and items is not None:
-        require_shared_ids("item_id", (source, likes), (sources.items, items))
         likes, items = catalog.with_same_id_type(likes, items, "item_id")
         if sources.items.is_filtered():
             likes = catalog.among(likes, items, "item_id")
@@ -52,28 +51,41 @@ def matched(source: Likes, sources: Sources, read: Mapping[str, DataFrame]) -> L
     likes = catalog.not_undone(likes, is_undo(source)) if undoing else catalog.once_each(likes)
     likes = likes.localCheckpoint(eager=False)  # it is counted, written, and gives the catalog
     if sources.items and items is not None:
-        count = _count_checking_items(likes, items, sources.items)
+        counts = _counts(likes, items)
+        if counts.missing == counts.liked:
+            require_shared_ids("item_id", (source, read["likes"]), (sources.items, items))
+        _require_few_missing(counts, sources.items)
+        like_count = counts.likes
     else:
-        count = likes.count()
-    if not count:
+        like_count = likes.count()
+    if not like_count:
         raise DataError(f"no like of {source} is left by its events and the sources' conditions")
-    return LikeSources(likes, items, users, count)
+    return LikeSources(likes, items, users, like_count)
 
 
-def _count_checking_items(likes: DataFrame, items: DataFrame, source: Items) -> int:
-    """Return the number of likes, and in the same pass refuse items that lack many liked ones."""
+def _counts(likes: DataFrame, items: DataFrame) -> Row:
+    """Count the `likes`, the `liked` items and those of them that are `missing`, in one pass."""
     known = items.select("item_id", F.lit(True).alias("known"))
     liked = likes.groupBy("item_id").count().join(known, "item_id", "left")
-    lacking = F.when(F.col("known").isNull(), F.col("item_id"))
-    figures = liked.agg(F.sum("count"), F.count("*"), F.count(lacking), F.min(lacking))
-    ((like_count, total, missing, example),) = figures.collect()
-    found = f"{source} lacks {missing:,} of the {total:,} liked items, such as {example!r}"
-    if source.missing_items is None and missing > MOST_MISSING * total:
+    missing = F.when(F.col("known").isNull(), F.col("item_id"))
+    return liked.agg(
+        F.sum("count").alias("likes"),
+        F.count("*").alias("liked"),
+        F.count(missing).alias("missing"),
+        F.min(missing).alias("example"),
+    ).collect()[0]
+
+
+def _require_few_missing(counts: Row, source: Items) -> None:
+    found = (
+        f"{source} lacks {counts.missing:,} of the {counts.liked:,} liked items, such as "
+        f"{counts.example!r}"
+    )
+    if source.missing_items is None and counts.missing > MOST_MISSING * counts.liked:
         raise DataError(
-            f"{found}. If its export is whole, set sources.items.missing_items: `hide` if they are "
-            "gone from the site and must never be listed, or `list` if it describes only some "
+            f"{found}. If its export is whole, set sources.items.missing_items: `hide` if they "
+            "are gone from the site and must never be listed, or `list` if it describes only some "
             "of the site's items."
         )
-    if missing and source.missing_items != "list":
+    if counts.missing and source.missing_items != "list":
         log.info("%s. They will not be listed.", found)
-    return like_count or 0

@@ -12,6 +12,8 @@ from npr_spark.errors import DataError
 def is_wanted(source: Source, columns: Collection[str]) -> Column:
     """Return the condition that a source's own settings put on its parsed rows."""
     if isinstance(source, Likes):
+        if source.min_rating is not None and "rating" not in columns:
+            raise DataError(f"{source} needs a rating column for min_rating. See `columns`.")
         return _is_like_or_undo(source)
     if isinstance(source, Items) and source.bounding_box:
         if not {"latitude", "longitude"} <= set(columns):

@@ -183,16 +183,10 @@ def _paths(field: Field) -> Column:
     if isinstance(field.type, T.ArrayType):
         nested = isinstance(field.type.elementType, T.ArrayType)
         parts = F.transform(field.value, lambda x: F.to_json(x)) if nested else _texts(field)
-        paths = _paths_in(parts)
+        paths = _once(parts, _paths_in)
     else:
-        text = field.text
-        listed = _paths_in(_json_list(text))
-        # `["A >> B"]` is a path as it stands, and generated product ids depend on its spelling.
-        wrapped = text.startswith('["') & ~text.rlike(r",\s*'") & (F.array_size(listed) == 1)
-        paths = F.coalesce(
-            F.when(~wrapped, listed), F.when(~text.rlike(NESTED_LIST), F.array(text))
-        )
-    return F.when(F.forall(paths, _is_shallow), paths)
+        paths = _once(_once(_json_list(field.text), _paths_in), lambda x: _or_text(x, field.text))
+    return _once(paths, lambda found: F.when(F.forall(found, _is_shallow), found))
 
 
 def _paths_in(parts: Column) -> Column:
@@ -201,6 +195,18 @@ def _paths_in(parts: Column) -> Column:
     each = F.transform(parts, lambda part: F.coalesce(F.array_join(_json_list(part), " > "), part))
     paths = F.when(several, each).otherwise(F.array(F.array_join(parts, " > ")))
     return F.when(parts.isNotNull(), F.filter(paths, lambda path: path != ""))
+
+
+def _or_text(paths: Column, text: Column) -> Column:
+    """Return the paths listed in a text, or else the text. A broken nested list gives null."""
+    # `["A >> B"]` is a path as it stands, and generated product ids depend on its spelling.
+    wrapped = text.startswith('["') & ~text.rlike(r",\s*'") & (F.array_size(paths) == 1)
+    return F.coalesce(F.when(~wrapped, paths), F.when(~text.rlike(NESTED_LIST), F.array(text)))
+
+
+def _once(value: Column, use: Callable[[Column], Column]) -> Column:
+    """Return `use(value)`, with the value computed once. Spark would repeat it at each use."""
+    return F.transform(F.array(value), use)[0]
 
 
 def _json_list(text: Column) -> Column:

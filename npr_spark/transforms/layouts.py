@@ -99,7 +99,9 @@ def likes(source: Likes) -> Layout:
         explained["weight"] = NUMBER
     if source.events:
         explained["event"] = event_among(source.events)
-    return Layout({**LIKES.kinds, **explained}, required=[*LIKES.required, *explained])
+    # In a log of events, an undo must count even though it has no rating or weight.
+    required = ["event"] if source.events else list(explained)
+    return Layout({**LIKES.kinds, **explained}, required=[*LIKES.required, *required])
 
 
 def ids(*columns: str) -> Layout:

@@ -17,6 +17,7 @@ FAULT = "_npr_spark_fault"
 NO_FAULT = "CAST(NULL AS struct<reason: string, lines: int, cells: array<string>>)"
 BAD_VALUES = "_npr_spark_bad_values"
 """A column that lists the optional values that a usable row lost. It is null if there are none."""
+NO_BAD_VALUES = "CAST(NULL AS array<struct<file string, reason string, row string, column string>>)"
 SHOWN_CHARACTERS, KEPT_CHARACTERS = 40, 200
 
 
@@ -62,7 +63,7 @@ def parse(
     """
     columns = [column for column in raw.schema if column.name != FAULT]
     names, needed = [column.name for column in columns], {*layout.required, *layout.key}
-    steps = {}
+    steps: dict[str, Column] = {}
     for column in columns:
         name, kind = column.name, layout.kinds[column.name]
         value, reason = _value_and_reason(column, kind, spelling, encoding_assumed)
@@ -73,19 +74,13 @@ def parse(
     found = raw.select(*(value.alias(name) for name, value in steps.items()), FAULT)
 
     reasons = {name: F.col(f"reason_{name}") for name in names}
+    # A broken line's values may be in the wrong columns, so they are not kept.
+    shown = F.col(FAULT).isNull() & F.coalesce(*reasons.values()).isNotNull()
+    given = {column.name: (F.col(f"given_{column.name}"), column.dataType) for column in columns}
+    found = found.withColumn("row", F.when(shown, as_text(given)))
     optional = [name for name in names if name not in needed and not layout.strict]
-    row = as_text({c.name: (F.col(f"given_{c.name}"), c.dataType) for c in columns})
-    broken = F.col(FAULT)
-    reason = F.coalesce(broken["reason"], *(reasons[n] for n in names if n not in optional))
-    # A broken line's values may be in the wrong columns, so they could be anybody's anything.
-    entry = described(F.lit(None), reason, F.when(broken.isNull(), row), F.col("file"))
-    unusable = entry.withField("lines", F.coalesce(broken["lines"], F.lit(1)))
-    unusable = F.when(reason.isNotNull(), unusable.withField("cells", broken["cells"]))
-
-    each = [described(F.lit(n), reasons[n], row, F.col("file")) for n in optional or names[:1]]
-    any_bad = F.coalesce(F.lit(None), *(reasons[name] for name in optional)).isNotNull()
-    bad_values = F.filter(F.array(*each), lambda value: value["reason"].isNotNull())
-    bad_values = F.when(any_bad & reason.isNull(), bad_values)
+    unusable = _row_fault([reasons[name] for name in names if name not in optional])
+    bad_values = _bad_values({name: reasons[name] for name in optional}, unusable)
 
     values = {name: F.col(name) for name in names}
     if "category" in names and layout.kinds["category"] is PATHS:
@@ -93,6 +88,25 @@ def parse(
         values["category"] = F.get("category", 0)
     values |= {FAULT: unusable, BAD_VALUES: bad_values}
     return found.select(*(value.alias(name) for name, value in values.items()))
+
+
+def _row_fault(reasons: Sequence[Column]) -> Column:
+    """Return FAULT, from the reader's own and from the reasons that cost a whole row."""
+    reader, reason = F.col(FAULT), F.coalesce(f"{FAULT}.reason", *reasons)
+    entry = described(F.lit(None), reason, F.col("row"), F.col("file"))
+    entry = entry.withField("lines", F.coalesce(reader["lines"], F.lit(1)))
+    return F.when(reason.isNotNull(), entry.withField("cells", reader["cells"]))
+
+
+def _bad_values(reasons: Mapping[str, Column], row_fault: Column) -> Column:
+    """Return BAD_VALUES, from each optional column's reason."""
+    if not reasons:
+        return F.expr(NO_BAD_VALUES)
+    entries = []
+    for name, reason in reasons.items():
+        entry = described(F.lit(name), reason, F.col("row"), F.col("file"))
+        entries.append(F.when(reason.isNotNull(), F.array(entry)).otherwise(F.array()))
+    return F.when(F.col("row").isNotNull() & row_fault.isNull(), F.concat(*entries))
 
 
 def _value_and_reason(

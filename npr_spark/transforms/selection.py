@@ -26,8 +26,8 @@ def named(column: str) -> Column:
 
 def shown_names(columns: Sequence[str]) -> list[str]:
     """Return column names to print: none if they look like a row of a file with no header."""
-    names = [name for name in columns if name != FAULT]
-    return [] if any(re.search(r"@|^[-+\d.:/ ]+$", name) for name in names) else names[:20]
+    is_data = any(re.search(r".@|^[-+\d.:/ ]+$", name) for name in columns)
+    return [] if is_data else list(columns[:20])
 
 
 def required_names(source: Source, layout: Layout) -> list[str]:
@@ -73,7 +73,8 @@ def _fields(rows: DataFrame, source: Source, name: str, required: bool) -> list[
             both = " and ".join(field.name for field in matches)
             raise DataError(f"{source}: {both} could both be {name}. Name one under `columns`.")
         if not matches and (required or name in source.columns):
-            has = shown_names(rows.columns) or "values in its first row"
+            names = rows.drop(FAULT).columns
+            has = shown_names(names) or ("values in its first row" if names else "none")
             raise DataError(
                 f"{source} has no column {wanted}; it has {has}. Name yours under `columns`, or "
                 "all under `header` if it has none. `options` sets the separator or the encoding."

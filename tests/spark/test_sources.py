@@ -132,6 +132,12 @@ def test_other_ways_to_say_what_a_column_means(read):
         read("a.json", '{"user_id": 1, "item_id": 2, "event": {"type": "view"}}')
 
 
+def test_an_undo_needs_no_rating(read):
+    text = "user_id,item_id,event,rating\na,1,rate,5\nb,1,rate,1\nc,1,rate,\na,1,clear,\n"
+    found = read("log.csv", text, events={"rate": 1, "clear": "undo"}, min_rating=4)
+    assert found == [("a", "1", 5, "rate"), ("a", "1", None, "clear")]
+
+
 def test_a_file_with_no_header_is_not_quoted(read):
     with pytest.raises(DataError, match="it has values in its first row"):
         read("a.csv", "ann,ann@example.com\n")
