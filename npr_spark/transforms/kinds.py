@@ -183,10 +183,10 @@ def _paths(field: Field) -> Column:
     if isinstance(field.type, T.ArrayType):
         nested = isinstance(field.type.elementType, T.ArrayType)
         parts = F.transform(field.value, lambda x: F.to_json(x)) if nested else _texts(field)
-        paths = _once(parts, _paths_in)
+        paths = _paths_in(parts)
     else:
-        paths = _once(_once(_json_list(field.text), _paths_in), lambda x: _or_text(x, field.text))
-    return _once(paths, lambda found: F.when(F.forall(found, _is_shallow), found))
+        paths = _or_text(_paths_in(_json_list(field.text)), field.text)
+    return F.when(F.forall(paths, _is_shallow), paths)
 
 
 def _paths_in(parts: Column) -> Column:
@@ -202,11 +202,6 @@ def _or_text(paths: Column, text: Column) -> Column:
     # `["A >> B"]` is a path as it stands, and generated product ids depend on its spelling.
     wrapped = text.startswith('["') & ~text.rlike(r",\s*'") & (F.array_size(paths) == 1)
     return F.coalesce(F.when(~wrapped, paths), F.when(~text.rlike(NESTED_LIST), F.array(text)))
-
-
-def _once(value: Column, use: Callable[[Column], Column]) -> Column:
-    """Return `use(value)`, with the value computed once. Spark would repeat it at each use."""
-    return F.transform(F.array(value), use)[0]
 
 
 def _json_list(text: Column) -> Column:

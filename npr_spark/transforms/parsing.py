@@ -63,15 +63,17 @@ def parse(
     """
     columns = [column for column in raw.schema if column.name != FAULT]
     names, needed = [column.name for column in columns], {*layout.required, *layout.key}
-    steps: dict[str, Column] = {}
+    typed, problems = dict[str, Column](), dict[str, Column]()
     for column in columns:
         name, kind = column.name, layout.kinds[column.name]
-        value, reason = _value_and_reason(column, kind, spelling, encoding_assumed)
+        field = Field(F.col(f"given_{name}"), column.dataType, spelling)
+        typed[name], reason = _value_and_reason(name, field, kind, encoding_assumed)
         if name in needed:
-            reason = F.when(_absent(column, kind), f"{name} is empty").otherwise(reason)
-        steps |= {name: value, f"reason_{name}": reason, f"given_{name}": F.col(name)}
-    steps["file"] = F.lit(None) if file is None else file
-    found = raw.select(*(value.alias(name) for name, value in steps.items()), FAULT)
+            reason = F.when(_absent(field, kind), f"{name} is empty").otherwise(reason)
+        problems[f"reason_{name}"] = reason
+    origin = (F.lit(None) if file is None else file).alias("file")
+    found = raw.select(*(F.col(name).alias(f"given_{name}") for name in names), origin, FAULT)
+    found = found.withColumns(typed).withColumns(problems)
 
     reasons = {name: F.col(f"reason_{name}") for name in names}
     # A broken line's values may be in the wrong columns, so they are not kept.
@@ -110,11 +112,13 @@ def _bad_values(reasons: Mapping[str, Column], row_fault: Column) -> Column:
 
 
 def _value_and_reason(
-    column: T.StructField, kind: Kind, spelling: Spelling, encoding_assumed: bool
+    name: str, field: Field, kind: Kind, encoding_assumed: bool
 ) -> tuple[Column, Column]:
-    """Return a column's typed value, and the reason where a value is given and cannot be used."""
-    name, field = column.name, Field(F.col(column.name), column.dataType, spelling)
-    usable, reasons = ~_absent(column, kind), []
+    """Return a field's typed value, and the reason where a value is given and cannot be used.
+
+    The reason reads the typed value from the column `name`, so that it is parsed only once.
+    """
+    usable, reasons = ~_absent(field, kind), []
     if isinstance(field.type, T.StringType) or (field.listed and kind is not VECTOR):
         too_long = F.length(field.text) > FIELD_CHARACTERS
         reasons.append(F.when(too_long, f"{name} has over {FIELD_CHARACTERS:,} characters"))
@@ -128,7 +132,7 @@ def _value_and_reason(
     value = F.when(usable, kind.parse(field))
     shown = _start(field.value, field.type, SHOWN_CHARACTERS)
     wrong = F.concat(F.lit(f"{name} is '"), shown, F.lit(f"', not {kind.expected}"))
-    return value, F.coalesce(*reasons, F.when(usable & value.isNull(), wrong))
+    return value, F.coalesce(*reasons, F.when(usable & F.isnull(name), wrong))
 
 
 def as_text(values: Mapping[str, tuple[Column, T.DataType]]) -> Column:
@@ -142,13 +146,13 @@ def _start(value: Column, kind: T.DataType, length: int) -> Column:
     return F.substring(some.cast("string"), 1, length)
 
 
-def _absent(column: T.StructField, kind: Kind) -> Column:
-    value = F.col(column.name)
-    if isinstance(column.dataType, T.FloatType | T.DoubleType):
+def _absent(field: Field, kind: Kind) -> Column:
+    value = field.value
+    if isinstance(field.type, T.FloatType | T.DoubleType):
         return value.isNull() | F.isnan(value)
-    if isinstance(column.dataType, T.ArrayType):
+    if isinstance(field.type, T.ArrayType):
         return value.isNull() | (F.size(value) == 0)
-    if isinstance(column.dataType, T.StringType):
+    if isinstance(field.type, T.StringType):
         text = F.trim(value)
         return value.isNull() | (
             (text == "") if kind.textual else F.lower(text).isin("", *NO_VALUE)

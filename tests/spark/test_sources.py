@@ -85,6 +85,8 @@ def test_categories_as_text_in_every_form(spark):
     frames = {"t": spark.createDataFrame([(x, x) for x in expected], ["title", "category"])}
     found = parsed_source(spark, Source(table="t"), layouts.PRODUCTS, frames).collect()
     assert {row.title: row.categories for row in found} == expected
+    with pytest.raises(DataError, match=r"1 of 10 rows have an unusable category"):
+        read_source(spark, Source(table="t"), layouts.PRODUCTS, frames)
     assert [row.category for row in found] == [paths and paths[0] for paths in expected.values()]
 
 
