@@ -85,6 +85,8 @@ def test_categories_as_text_in_every_form(spark):
     frames = {"t": spark.createDataFrame([(x, x) for x in expected], ["title", "category"])}
     found = parsed_source(spark, Source(table="t"), layouts.PRODUCTS, frames).collect()
     assert {row.title: row.categories for row in found} == expected
+    with pytest.raises(DataError, match=r"1 of 10 rows have an unusable category"):
+        read_source(spark, Source(table="t"), layouts.PRODUCTS, frames)
     assert [row.category for row in found] == [paths and paths[0] for paths in expected.values()]
 
 
@@ -130,6 +132,12 @@ def test_other_ways_to_say_what_a_column_means(read):
     assert read("a.csv", "user_id,item_id,rating,type\na,1,1,like\n") == [("a", "1")]
     with pytest.raises(DataError, match=r'expressions: {"event": "event\.type"}'):
         read("a.json", '{"user_id": 1, "item_id": 2, "event": {"type": "view"}}')
+
+
+def test_an_undo_needs_no_rating(read):
+    text = "user_id,item_id,event,rating\na,1,rate,5\nb,1,rate,1\nc,1,rate,\na,1,clear,\n"
+    found = read("log.csv", text, events={"rate": 1, "clear": "undo"}, min_rating=4)
+    assert found == [("a", "1", 5, "rate"), ("a", "1", None, "clear")]
 
 
 def test_a_file_with_no_header_is_not_quoted(read):
