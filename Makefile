@@ -8,7 +8,7 @@ demo: install
 	@$(BIN)/npr-spark demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 	$(BIN)/pytest --connect tests/spark/test_connect.py tests/spark/test_api.py
 
 # The end-to-end tests, on a wheel with whatever pip resolves today.

@@ -55,6 +55,8 @@ def check_jobs(config: Config, jobs: Collection[str]) -> None:
         if not (config.sources.likes or config.sources.photos):
             raise ConfigError("there is nothing to read: set sources.likes, or photos and products")
         check_sources(config, "sources", config.sources.given(INGESTED))
+    if ("ingest" in jobs or studies) and config.filters.deleted_users:
+        check_sources(config, "filters", {"deleted_users": config.filters.deleted_users})
     if {"train", "recommend", "products", "similar", "rollback"}.intersection(jobs):
         check_sources(config, "filters", config.filters.sources())
     if "recommend" in jobs and config.recommend.users:

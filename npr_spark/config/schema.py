@@ -37,13 +37,17 @@ def sqlite_uri(database: Path) -> str:
 
 class Ingest(Section):
     max_rejected_share: Share = 0.05
-    """The share of a source's rows that may be unusable. Past it, nothing is written."""
+    """The share of a source's rows that may be unusable, or have a bad value in one column. Past it,
+    nothing is written."""
     user_share: float = Field(default=1, gt=0, le=1)
     """For a quick trial: keep this share of the users, and only the items that they like."""
     min_item_likes: int = Field(default=0, ge=0)
     """Drop items with fewer likes. The paper keeps those with more than 30."""
     min_user_likes: int = Field(default=0, ge=0)
     """Then drop users with fewer likes. The paper keeps those with more than 10."""
+
+    def drops_likes(self) -> bool:
+        return self.keeps_only_liked_items() or self.min_user_likes > 1
 
     def keeps_only_liked_items(self) -> bool:
         return self.min_item_likes > 0 or self.user_share < 1

@@ -162,7 +162,7 @@ class _Judge:
             return rows
         listed = ingested.where("reason IS NULL").select("item_id")
         gone, total = listed.join(rows, "item_id", "anti").localCheckpoint(), listed.count()
-        expected = min(total, table.notes.get("described", total)) if is_partial else total
+        expected = min(total, int(table.notes.get("described") or total)) if is_partial else total
         if (lacking := gone.count() - (total - expected)) > config.gates.max_drop * expected:
             self.inputs.faults.append(
                 DataError(

@@ -19,6 +19,9 @@ from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.sources.state import source_key
 from npr_spark.transforms import catalog, hashing, rejected
 from npr_spark.transforms.attributes import with_common_attributes
+from npr_spark.transforms.list_filters import without
+
+BY_USER = {"user_id": "user_id"}
 
 log = logging.getLogger(__name__)
 
@@ -38,15 +41,16 @@ def ingest(workspace: Workspace) -> list[Finding]:
         if sources.likes:
             read = {name: intake.read(name, x) for name, x in sources.given(FOR_IMAGES).items()}
             found = matched(sources.likes, sources, read)
-            # The gate's figure still has deleted users' likes, so that it never blocks an erasure.
-            like_count = found.like_count
+            like_count = found.like_count  # with deleted users', which is no sign of a bad export
             if deleted is not None:
                 found = _without_users(found, deleted, intake)
             tables |= _like_tables(found, config, intake)
+            if config.ingest.drops_likes():
+                like_count = tables["likes"].count()
         if sources.photos and sources.products:
             photos = intake.read("photos", sources.photos)
             if deleted is not None:
-                photos = catalog.without(photos, "user_id", deleted)
+                photos = without(photos, deleted, BY_USER)
             tables["photos"] = _of_sampled_users(photos, config, sources.photos)
             tables["products"] = catalog.with_product_ids(intake.read("products", sources.products))
         for name, source in sources.given(["taxonomy", "brands"]).items():
@@ -59,6 +63,8 @@ def ingest(workspace: Workspace) -> list[Finding]:
             "lineage": {"ingest": uuid4().hex},
             "tables": list(tables),
             "sources": catalogs,
+            "described": figures.get("items: rows kept"),
+            "user_share": config.ingest.user_share,
             "without": key_of_ids(ids_in(deleted)),
         }
         for name, rows in tables.items():
@@ -70,15 +76,15 @@ def ingest(workspace: Workspace) -> list[Finding]:
 
 def _without_users(found: LikeSources, deleted: DataFrame, intake: Intake) -> LikeSources:
     """Drop these users, their likes, their uploads and the likes of those."""
-    likes, items, users = catalog.without(found.likes, "user_id", deleted), found.items, found.users
+    likes, items, users = without(found.likes, deleted, BY_USER), found.items, found.users
     if users is not None:
-        users = catalog.without(users, "user_id", deleted)
+        users = without(users, deleted, BY_USER)
     if items is not None and "owner_id" in items.columns:
         as_text = [F.col(name).cast("string") for name in ("item_id", "owner_id")]
         owners = items.select(*as_text).union(intake.unusable("items").select(*as_text))
         gone = deleted.select(F.col("user_id").cast("string").alias("owner_id"))
         uploads = catalog.among(owners, gone, "owner_id").select("item_id")
-        likes, items = (catalog.without(rows, "item_id", uploads) for rows in (likes, items))
+        likes, items = (without(rows, uploads, {"item_id": "item_id"}) for rows in (likes, items))
     return LikeSources(likes, items, users, found.like_count)
 
 

@@ -32,12 +32,6 @@ def with_more_tags(rows: DataFrame, more: DataFrame, key: str) -> DataFrame:
     return joined.withColumn("tags", F.when(F.size(tags) > 0, tags)).drop("tagged", "added")
 
 
-def without(rows: DataFrame, column: str, ids: DataFrame) -> DataFrame:
-    """Return the rows whose `column` is not in a one-column table of ids, of whichever type."""
-    unwanted = ids.select(F.col(ids.columns[0]).cast("string").alias("unwanted"))
-    return rows.join(unwanted, F.col(column).cast("string") == F.col("unwanted"), "anti")
-
-
 def once_each(likes: DataFrame) -> DataFrame:
     """Return each like once, with the time when it was first given."""
     if "timestamp" not in likes.columns:

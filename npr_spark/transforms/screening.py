@@ -10,7 +10,11 @@ from npr_spark.errors import DataError
 from npr_spark.transforms.parsing import BAD_VALUES, FAULT, as_text, described
 
 SPREADSHEET_DAYS = (20_000, 60_000)  # 1954 to 2064, counted from 1900
-CONTEXT_COLUMNS = ("latitude", "tags", "title", "description", "visual", "image", "category")
+# A context or a rule depends on each, so the gate watches how many rows have it.
+WATCHED_COLUMNS = (
+    *("latitude", "tags", "title", "description", "visual", "image"),
+    *("category", "owner_id"),
+)
 MISREAD_VALUES = 10  # with this many bad values and no good one, even a sparse column is misread
 
 
@@ -28,7 +32,7 @@ class Screened:
     """Unusable rows plus bad values."""
     example: str | None
     coverage: dict[str, float]
-    """For each of CONTEXT_COLUMNS, the share of the usable rows that have it."""
+    """For each of WATCHED_COLUMNS, the share of the usable rows that have it."""
 
 
 def screened(
@@ -89,7 +93,7 @@ def screened(
         kept_count=counts["kept"],
         rejected_count=lost + bad_values,
         example=example or min((t.bad_value for t in tallies if t.bad_value), default=None),
-        coverage={n: counts.get(f"with_{n}", 0) / counts["usable"] for n in CONTEXT_COLUMNS},
+        coverage={n: counts.get(f"with_{n}", 0) / counts["usable"] for n in WATCHED_COLUMNS},
     )
 
 

@@ -134,9 +134,15 @@ def test_a_half_missing_export_or_context_replaces_nothing(workspace, folder):
     ITEMS.drop(columns="visual").to_parquet(folder / "items.parquet")
     with pytest.raises(DataError, match="items: share with visual fell from 1 "):
         ingest(workspace)
+    ITEMS.drop(columns="owner_id").to_parquet(folder / "items.parquet")
+    with pytest.raises(DataError, match="items: share with owner_id fell from 1 "):
+        ingest(workspace)
+    ITEMS.to_parquet(folder / "items.parquet")
+    with pytest.raises(DataError, match="likes: rows kept fell"):
+        ingest(changed(workspace, ingest={"user_share": 0.1}))
     assert workspace.warehouse.read("likes").version == 0
     runs = workspace.warehouse.read("runs").rows.where("job = 'ingest'").collect()
-    assert Counter(run.status for run in runs) == {"good": 1, "refused": 2}
+    assert Counter(run.status for run in runs) == {"good": 1, "refused": 4}
 
 
 def test_the_second_night_needs_no_training(workspace, folder, first_night):

@@ -50,7 +50,9 @@ def workspace(workspace_in, tmp_path_factory):
         "photos": photos,
         "products": pa.Table.from_pandas(catalog.assign(title=catalog["title"] + TITLE)),
     }
-    workspace = workspace_in(folder, sources, *SETTINGS)
+    workspace = workspace_in(
+        folder, sources, *SETTINGS, "sources.users.attributes=[home, hobby, browser]"
+    )
     for job in (ingest, features, sample, train, train, recommend, products):
         job(workspace)
     return workspace
