@@ -97,7 +97,11 @@ class Catalog:
 
     @cached_property
     def sample_descriptions(self) -> list[str]:
-        whole = self.descriptions.take(self.sample)
+        return self.openings(self.sample)
+
+    def openings(self, products: Indices) -> list[str]:
+        """Return the beginning of each of these products' descriptions."""
+        whole = self.descriptions.take(products)
         return list(pc.utf8_slice_codeunits(whole, 0, DESCRIPTION_LENGTH).to_pylist())
 
     def first_in_groups(self, groups: Indices, count: int, among: Indices) -> Indices:

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from npr_spark.core.products import associations
+from npr_spark.core.products.arrays import Indices
 from npr_spark.core.products.brands import (
     Brands,
     can_be_brand,
@@ -16,21 +17,22 @@ from npr_spark.core.products.brands import (
 )
 from npr_spark.core.products.catalog import Catalog, brand_paths
 from npr_spark.core.products.consensus import Consensus
+from npr_spark.core.products.goods import GoodsByMeaning
 from npr_spark.core.products.huim import Huim
 from npr_spark.core.products.lexicon import Lexicon, spell
 from npr_spark.core.products.limits import Limits
-from npr_spark.core.products.matches import match_terms, without_pet_food
+from npr_spark.core.products.matches import match_terms, pet_food_terms, without_pet_food
 from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.mentions import all_texts, own_words
 from npr_spark.core.products.model import ProductModel
-from npr_spark.core.products.screening import Screen, terms_about
+from npr_spark.core.products.screening import Screen
 from npr_spark.core.products.settings import ProductSettings
 from npr_spark.core.products.shelves import Shelves
 from npr_spark.core.products.text_model import TextModel
 from npr_spark.core.products.trees import TopicTree
 from npr_spark.core.products.withholding import Withholding
 from npr_spark.core.products.word_lists import read_sections
-from npr_spark.core.products.words import fold, numbered, phrase
+from npr_spark.core.products.words import numbered, phrase
 
 #: What goes with a term counts for less than what means the same.
 _HEARSAY = 0.5
@@ -57,12 +59,11 @@ def fit_products(
     """
     settings = settings or ProductSettings()
     meanings = Meanings(text_model) if text_model else None
+    goods = GoodsByMeaning(meanings) if meanings else None
     # The paper's methods match words as they are written.
     matching = meanings if settings.method == "default" else None
-    catalog = Catalog.read(products, taxonomy, brand_tree, matching, settings.seed)
-    withholding = Withholding.judge(catalog, meanings, allowed_categories)
-    if settings.space == "brands":
-        catalog = catalog.by_brand(brand_tree)
+    by_category = Catalog.read(products, taxonomy, brand_tree, matching, settings.seed)
+    catalog = by_category.by_brand(brand_tree) if settings.space == "brands" else by_category
     ignored = set(map(phrase, settings.ignore))
 
     photos = pa.table({}) if photos is None else photos
@@ -81,18 +82,21 @@ def fit_products(
     vocabulary = numbered(filter(can_be_brand, set(stocked.values()) - ignored))
     brands = Brands(list(vocabulary), [term in ordinary for term in vocabulary])
     numbers = np.array([vocabulary.get(stocked[name], -1) for name in catalog.brands], np.int64)
-    shelves = Shelves.stock(
-        catalog, withholding.listable, numbers, len(vocabulary), settings.k + spare
-    )
+
+    def stock(listable: Indices) -> Shelves:
+        return Shelves.stock(catalog, listable, numbers, len(vocabulary), settings.k + spare)
+
+    withholding = Withholding.judge(by_category, goods, allowed_categories, stock)
 
     method: Consensus | Huim
     if settings.method == "default":
         names = set(listed.values()) - ordinary
-        ignored |= set(map(fold, terms_about("people", users_words, meanings)))
+        ignored |= set(screen.people)
         lexicon = Lexicon.gather(catalog, users_words, names, ignored)
         method = _fit_consensus(catalog, texts, brand_tree, names, brands, meanings, lexicon)
     else:
-        method = Huim.fit(catalog.tree, 0 if settings.method == "argo" else settings.depth)
+        depth = 0 if settings.method == "argo" else settings.depth
+        method = Huim.fit(catalog.tree, depth, pet_food_terms(catalog.tree))
     limits = Limits.of(catalog, withholding)
     return ProductModel(
         settings,
@@ -100,7 +104,7 @@ def fit_products(
         sorted(catalog.phrases),
         method,
         brands,
-        shelves,
+        stock(withholding.listable),
         screen,
         limits,
     )

@@ -1,5 +1,6 @@
 """Hierarchical user interest mining as published (§3.3, Eq. 1 to 14). Depth 0 is Argo."""
 
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -68,13 +69,23 @@ class Huim:
     keywords: sparse.csr_array
 
     @classmethod
-    def fit(cls, tree: TopicTree, depth: int | None = None) -> Self:
+    def fit(
+        cls,
+        tree: TopicTree,
+        depth: int | None = None,
+        muted: Mapping[int, Container[str]] | None = None,
+    ) -> Self:
         """Fuse the first `depth` layers, or all.
 
         A leaf's document is its path and description. A subcategory's keywords are its path.
+        `muted` has the terms that count in neither, by topic.
         """
-        paths = [terms(path) for path in tree.paths]
-        documents = [paths[leaf] + terms(tree.descriptions[leaf]) for leaf in tree.leaves]
+
+        def read(topic: int, text: str) -> list[str]:
+            return [term for term in terms(text) if term not in (muted or {}).get(topic, ())]
+
+        paths = [read(topic, path) for topic, path in enumerate(tree.paths)]
+        documents = [paths[leaf] + read(leaf, tree.descriptions[leaf]) for leaf in tree.leaves]
         vocabulary = numbered(term for document in documents for term in document)
         frequencies = count_terms(documents, vocabulary).T.tocsr()
         enhanced = enhanced_distributions(frequencies, tree.layers[tree.leaves, :depth])

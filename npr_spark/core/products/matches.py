@@ -3,6 +3,7 @@
 from collections.abc import Container, Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
 from npr_spark.core.products.arrays import divide_rows, entries, from_entries, membership
@@ -35,13 +36,22 @@ def without_pet_food(
     matches: sparse.csr_array, tree: TopicTree, lexicon: Lexicon, meanings: Meanings | None
 ) -> sparse.csr_array:
     """Return the matches less those of words for people's food with topics for pets."""
-    pet_words = WordList(read_sections("photos")["pets"].words)
-    for_pets = np.array([pet_words.found_in(Wording(path)) for path in tree.paths])
     food = map(fold, terms_about("human_food", lexicon.spellings, meanings))
     food_terms = [lexicon.vocabulary[term] for term in food if term in lexicon.vocabulary]
     term, topic, match = entries(matches)
-    kept = ~(np.isin(term, food_terms) & for_pets[topic])
+    kept = ~(np.isin(term, food_terms) & _for_pets(tree)[topic])
     return from_entries(term[kept], topic[kept], match[kept], matches.shape)
+
+
+def pet_food_terms(tree: TopicTree) -> dict[int, set[str]]:
+    """Return, for each topic for pets, the listed words for people's food."""
+    food = set(map(fold, read_sections("photos")["human_food"].words))
+    return dict.fromkeys(np.flatnonzero(_for_pets(tree)).tolist(), food)
+
+
+def _for_pets(tree: TopicTree) -> NDArray[np.bool_]:
+    pet_words = WordList(read_sections("photos")["pets"].words)
+    return np.array([pet_words.found_in(Wording(path)) for path in tree.paths])
 
 
 def _written_matches(

@@ -1,6 +1,7 @@
 """What a text model knows about words: the topics they lie near, and what kind of word they are."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 from scipy import sparse
@@ -12,6 +13,7 @@ from npr_spark.core.products.arrays import (
     largest_in_rows,
     row_maxima,
 )
+from npr_spark.core.products.classifier import Classifier
 from npr_spark.core.products.stop_words import PLACES
 from npr_spark.core.products.text_model import TextModel
 from npr_spark.core.products.trees import TopicTree
@@ -31,9 +33,6 @@ _WORDS_AT_ONCE = 1024
 _SAMPLE_SIZE, _MOST_MODEL_WORDS = 800, 6000
 #: The cosine from which another word shows that the model understands a word.
 _SYNONYM = 0.7
-_RIDGE, _KERNEL_SHARPNESS = 0.2, 2.5
-#: The regression is smooth, so it would take `ginger beer` for beer although that is an example.
-_BESIDE_ORDINARY = 0.6
 
 
 class Meanings:
@@ -55,50 +54,21 @@ class Meanings:
         A multilingual model has too many words to embed them all on every fit.
         """
         whole = sorted(set(self._words).intersection(subjects))
-        chosen = self.shortlist(self._words, whole, _MOST_MODEL_WORDS)
+        chosen = self._shortlist(self._words, whole, _MOST_MODEL_WORDS)
         return {phrase(word): word for word in reversed(chosen)}
 
-    def shortlist(self, texts: Sequence[str], examples: Sequence[str], count: int) -> list[str]:
-        """Return the `count` texts that are most like any example by the model's cheap vectors."""
-        if len(texts) <= count or not examples:
-            return list(texts[:count])
-        centre = self._model.sketch(texts[:: len(texts) // _SAMPLE_SIZE + 1]).mean(axis=0)
-        targets = unit_rows(self._model.sketch(examples) - centre)
-        likeness = []
-        for start in range(0, len(texts), _WORDS_AT_ONCE):
-            block = unit_rows(self._model.sketch(texts[start : start + _WORDS_AT_ONCE]) - centre)
-            likeness.append((block @ targets.T).max(axis=1))
-        best = np.argsort(-np.concatenate(likeness), kind="stable")[:count]
-        return [texts[index] for index in np.sort(best)]
-
-    def classify(
-        self, vectors: Floats, kinds: Sequence[Sequence[str]], ordinary: Sequence[str]
-    ) -> Floats:
-        """Return vectors x kinds: near 1 for what is like a kind's examples, and else near 0.
-
-        Kernel ridge regression learns this from the examples of each kind, against the `ordinary`
-        examples and a sample of the model's words.
-        """
-        positives = self.vectors([text for examples in kinds for text in examples])
+    def classifier(
+        self, kinds: Sequence[Sequence[str]], ordinary: Sequence[str], spelling_weight: float = 0
+    ) -> Classifier:
+        """Fit each kind's examples against the `ordinary` ones and some of the model's words."""
+        positives = [text for examples in kinds for text in examples]
         # The sample is random, so a few of its words are of these kinds themselves.
-        sample = self.vectors(self._sample)
-        sample = sample[(sample @ positives.T).max(axis=1) < _SYNONYM]
-        examples: Floats = np.vstack([positives, self.vectors(ordinary), sample])
-        named = len(examples) - len(sample)
-        sizes = [*map(len, kinds), len(ordinary) + len(sample)]
-        labels = np.repeat(np.eye(len(sizes), dtype=np.float32), sizes, axis=0)
-        # Written out, as scikit-learn's kernel works in float64, which is slower.
-        ridge = _RIDGE * np.eye(len(examples), dtype=np.float32)
-        gram: Floats = examples @ examples.T
-        coefficients = np.linalg.solve(_kernel(gram) + ridge, labels[:, :-1])
-        scores = np.zeros((len(vectors), len(kinds)))
-        for start in range(0, len(vectors), _WORDS_AT_ONCE):
-            block = slice(start, start + _WORDS_AT_ONCE)
-            cosines = vectors[block] @ examples.T
-            beside_ordinary = labels[cosines[:, :named].argmax(axis=1), -1:]
-            weights = np.where(beside_ordinary, _BESIDE_ORDINARY, 1)
-            scores[block] = weights * (_kernel(cosines) @ coefficients)
-        return scores
+        likeness = (self.vectors(self._sample) @ self.vectors(positives).T).max(axis=1)
+        negatives = [*ordinary, *compress(self._sample, likeness < _SYNONYM)]
+        sizes = [*map(len, kinds), len(negatives)]
+        labels = np.repeat(np.eye(len(sizes), len(kinds), dtype=np.float32), sizes, axis=0)
+        texts = [*positives, *negatives]
+        return Classifier(texts, self.vectors(texts), labels, spelling_weight)
 
     def vectors(self, texts: Sequence[str]) -> Floats:
         """Return a unit vector for each text."""
@@ -148,6 +118,19 @@ class Meanings:
         likeness = np.maximum(*(self._likeness(vectors, kind.split()) for kind in _PROPER_NAMES))
         return {term for term, like in zip(spellings, likeness, strict=True) if like < _NAME_LIKE}
 
+    def _shortlist(self, texts: Sequence[str], examples: Sequence[str], count: int) -> list[str]:
+        """Return the `count` texts that are most like any example by the model's cheap vectors."""
+        if len(texts) <= count or not examples:
+            return list(texts[:count])
+        centre = self._model.sketch(texts[:: len(texts) // _SAMPLE_SIZE + 1]).mean(axis=0)
+        targets = unit_rows(self._model.sketch(examples) - centre)
+        likeness = []
+        for start in range(0, len(texts), _WORDS_AT_ONCE):
+            block = unit_rows(self._model.sketch(texts[start : start + _WORDS_AT_ONCE]) - centre)
+            likeness.append((block @ targets.T).max(axis=1))
+        best = np.argsort(-np.concatenate(likeness), kind="stable")[:count]
+        return [texts[index] for index in np.sort(best)]
+
     def _check_understanding(self, wordings: Sequence[str]) -> None:
         """Record whether each single word that is not the model's has a synonym that is."""
         own = set(self._words)
@@ -165,7 +148,8 @@ class Meanings:
         """Vectors in which a place is close to nothing."""
         vectors = self.word_vectors(wordings)
         ordinary = read_sections("photos")["ordinary"].examples
-        vectors[self.classify(vectors, [PLACES.split()], ordinary)[:, 0] > _PLACE_LIKE] = 0
+        places = self.classifier([PLACES.split()], ordinary)
+        vectors[places.scores(wordings, vectors)[:, 0] > _PLACE_LIKE] = 0
         return vectors
 
     def _likeness(self, vectors: Floats, examples: Sequence[str]) -> Floats:
@@ -177,11 +161,6 @@ class Meanings:
         new = sorted(set(texts) - self._vectors.keys())
         self._vectors.update(zip(new, self._model.embed(new), strict=True))
         return np.array([self._vectors[text] for text in texts])
-
-
-def _kernel(cosines: Floats) -> Floats:
-    """Return the Gaussian kernel of unit vectors, from their cosines."""
-    return np.exp(_KERNEL_SHARPNESS * (cosines - 1))
 
 
 def _nearest(vectors: Floats, others: Floats, near: float, count: int) -> sparse.csr_array:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 from safetensors import SafetensorError
+from scipy import sparse
 
 from npr_spark.core.products.arrays import Floats, place_in_group, sum_rows
 from npr_spark.core.products.brands import Brands
@@ -126,7 +127,7 @@ class ProductModel:
             kind: type[Method] = Consensus if settings.method == "default" else Huim
             shelves = load_part(Shelves, Path(folder, "shelves"))
             if version == 1:
-                screen, limits = Screen([], [], [], []), Limits.none(shelves.ids.type)
+                screen, limits = Screen([], [], [], [], [], []), Limits.none(shelves.ids.type)
             else:
                 screen = load_part(Screen, Path(folder, "screen"))
                 limits = load_part(Limits, Path(folder, "limits"))
@@ -165,13 +166,17 @@ class ProductModel:
         names = self.brands.names if self.settings.method == "default" else set()
         return np.array([term in names for term in self.method.terms], bool)
 
-    def _least_scores(self, screened: Screened) -> Floats:
-        """Return, for each user, the score below which a topic's evidence is too weak."""
-        least = np.full(len(screened.word_counts), self.limits.least_score, np.float64)
+    def _scores(self, interests: sparse.csr_array, screened: Screened) -> Floats:
+        """Return users x topics, with 0 where the evidence for a topic is too weak."""
+        scores = np.ascontiguousarray(self.method.scores(interests))
+        least = np.full(len(scores), self.limits.least_score, np.float64)
         if isinstance(self.method, Consensus):
             # Its scores are sums, so many words give some topic a fair score by chance.
             least *= np.sqrt(np.maximum(screened.word_counts, 1))
-        return least
+            least_inherited = self.limits.least_inherited_share * scores.max(axis=1, keepdims=True)
+            scores[(scores < least_inherited) & (interests.toarray() == 0)] = 0
+        scores[scores < least[:, None]] = 0
+        return scores
 
     def _lists(
         self,
@@ -184,8 +189,7 @@ class ProductModel:
     ) -> pa.RecordBatch:
         votes = self.method.votes(topical)
         interests = sum_rows(votes.vectors, votes.users, len(user_ids))
-        all_scores = np.ascontiguousarray(self.method.scores(interests))
-        all_scores[all_scores < self._least_scores(screened)[:, None]] = 0
+        all_scores = self._scores(interests, screened)
         subjects = {}
         if isinstance(self.method, Consensus):
             subjects = several_subjects(self.method, topical, all_scores)

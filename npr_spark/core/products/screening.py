@@ -1,6 +1,7 @@
 """Reads users' photos before any method does: which are no evidence, and which show children."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -15,7 +16,7 @@ from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.mentions import Mentions, distinct_texts
 from npr_spark.core.products.stop_words import ENGLISH_TERMS, is_noise
 from npr_spark.core.products.word_lists import Wording, WordList, read_sections
-from npr_spark.core.products.words import fold
+from npr_spark.core.products.words import fold, terms
 
 #: A word is of a kind by its meaning from this score on, where the kind's examples score 1.
 _LEAST_SCORE = 0.5
@@ -32,6 +33,8 @@ class Screened(NamedTuple):
     foreign: NDArray[np.bool_]
     #: By user: how many words they wrote, not counting cameras, places and numbers.
     word_counts: NDArray[np.float64]
+    #: By term: the photos on which another word gives it a sense that nothing is sold in.
+    in_other_sense: dict[str, list[int]]
 
     def of_users(self, first: int, count: int) -> Self:
         users = slice(first, first + count)
@@ -53,6 +56,10 @@ class Screen:
     false_friends: list[str]
     #: Terms of English and of the catalog.
     known: list[str]
+    #: Terms that never count: who is in a photo says nothing of what its owner would buy.
+    people: list[str]
+    #: Pairs of terms, of which the second does not count on a photo that has the first.
+    other_senses: list[list[str]]
 
     @classmethod
     def fit(
@@ -68,6 +75,8 @@ class Screen:
             children=terms_about("children", spellings, meanings),
             false_friends=sorted(false_friends),
             known=sorted({*catalog_terms, *ENGLISH_TERMS, *english}),
+            people=sorted({*map(fold, terms_about("people", spellings, meanings))}),
+            other_senses=[terms(pair) for pair in sections["other_senses"].words],
         )
 
     def read(self, photos: pa.Table, owners: Indices, user_count: int) -> Screened:
@@ -84,6 +93,7 @@ class Screen:
             with_children=by_user(children) > 0,
             foreign=by_user(known) < _LEAST_KNOWN_SHARE * by_user(telling),
             word_counts=by_user(telling),
+            in_other_sense=self._in_other_sense(rows, numbers, texts),
         )
 
     def sensitive_photos(self, photos: pa.Table) -> NDArray[np.bool_]:
@@ -96,10 +106,31 @@ class Screen:
     def usable(
         self, mentions: Mentions, vocabulary: Mapping[str, int], screened: Screened
     ) -> Mentions:
-        """Return the mentions less those on sensitive photos, and foreign users' false friends."""
-        false_friends = [vocabulary[term] for term in self.false_friends if term in vocabulary]
-        misread = np.isin(mentions.terms, false_friends) & screened.foreign[mentions.users]
-        return mentions.where(~screened.sensitive[mentions.photos] & ~misread)
+        """Return the mentions that are evidence: on no sensitive photo, and of no misread word."""
+
+        def of_terms(listed: Iterable[str]) -> NDArray[np.bool_]:
+            return np.isin(mentions.terms, [vocabulary.get(term, -1) for term in listed])
+
+        unusable = screened.sensitive[mentions.photos] | of_terms(self.people)
+        unusable |= of_terms(self.false_friends) & screened.foreign[mentions.users]
+        for term, photos in screened.in_other_sense.items():
+            unusable |= of_terms([term]) & np.isin(mentions.photos, photos)
+        return mentions.where(~unusable)
+
+    def _in_other_sense(
+        self, rows: Indices, numbers: Indices, texts: Sequence[str]
+    ) -> dict[str, list[int]]:
+        """Return, by term, the photos with a cue to its other sense. See `distinct_texts`."""
+        cues = {cue for cue, _ in self.other_senses}
+        texts_with = defaultdict[str, list[int]](list)
+        for number, text in enumerate(texts):
+            for cue in cues.intersection(terms(text)):
+                texts_with[cue].append(number)
+        photos = defaultdict[str, list[int]](list)
+        for cue, term in self.other_senses:
+            if cue in texts_with:
+                photos[term].extend(rows[np.isin(numbers, texts_with[cue])])
+        return photos
 
     def _facts(self, text: str) -> tuple[bool, bool, int, int]:
         """Return whether a text is sensitive and about children, and two counts of its words.
@@ -133,6 +164,7 @@ def terms_about(kind: str, spellings: Mapping[str, str], meanings: Meanings | No
     if meanings is None:
         return listed
     ordinary = [word for word in sections["ordinary"].examples if word not in examples]
-    vectors = meanings.word_vectors(list(spellings.values()))
-    scores = meanings.classify(vectors, [examples], ordinary)[:, 0]
+    written = list(spellings.values())
+    vectors = meanings.word_vectors(written)
+    scores = meanings.classifier([examples], ordinary).scores(written, vectors)[:, 0]
     return [*listed, *compress(spellings, (scores >= _LEAST_SCORE) & vectors.any(axis=1))]

@@ -72,10 +72,27 @@ def test_one_word_among_many_is_too_weak(fit, ask):
     assert ask(fit(), "bowls") != ask(fit(), f"bowls,{others}") == []
 
 
-def test_food_for_people_is_no_sign_of_a_pet(ask):
-    model = fit_products(catalog("Pet Supplies > Food", "Garden > Hoses"))
-    assert ask(model, "food", "food") == []
-    assert ask(model, "pet,food")[0]["topic"] == "Pet Supplies > Food"
+@pytest.mark.parametrize("method", ["default", "huim", "argo"])
+@pytest.mark.parametrize(
+    ("misleading", "telling", "topic"),
+    [
+        ("food", "pet,food", "Pet Supplies > Food"),
+        ("bridal,shower", "shower", "Bath > Shower"),
+        ("screen shot", "screen", "Phones > Screens"),
+        ("girl,teen", "dresses", "Girls > Dresses"),
+    ],
+)
+def test_a_word_that_is_not_about_the_goods_gives_no_list(ask, method, misleading, telling, topic):
+    paths = ["Pet Supplies > Food", "Bath > Shower", "Phones > Screens", "Girls > Dresses"]
+    model = fit_products(catalog(*paths), ProductSettings(method=method))
+    assert ask(model, *[misleading] * 3) == []
+    assert ask(model, *[telling] * 3)[0]["topic"] == topic
+
+
+def test_a_distant_relative_of_the_best_topic_does_not_fill_the_list(ask):
+    near = ["Sports > Swimming > Goggles", "Sports > Swimming > Fins"]
+    model = fit_products(catalog(*near, "Sports > Golf > Balls", "Garden > Hoses"))
+    assert {row["topic"] for row in ask(model, *["swimming"] * 3)} == set(near)
 
 
 def test_a_word_that_the_model_knows_only_by_its_first_letters_means_nothing():

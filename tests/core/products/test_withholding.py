@@ -1,14 +1,18 @@
 """Sensitive goods are in no list. All products here are synthetic."""
 
+import numpy as np
 import pyarrow as pa
 import pytest
 from products.toy_text_model import ToyTextModel
 
-from npr_spark.core.products import goods
+from npr_spark.core.products import shelves, withholding
 from npr_spark.core.products.fitting import fit_products
+from npr_spark.core.products.goods import KINDS, GoodsByMeaning
+from npr_spark.core.products.meanings import Meanings
 from npr_spark.core.products.model import ProductModel
 from npr_spark.core.products.settings import ProductSettings
 from npr_spark.core.products.trees import TopicTree
+from npr_spark.core.products.word_lists import read_sections
 from npr_spark.errors import DataError
 
 
@@ -37,6 +41,7 @@ def listed(rows):
         ("Kitchen > Tools", "Steel speculum", "medical"),
         ("雑貨", "上腕式血圧計", "medical"),
         ("Sport", "Luftgewehr", "weapons"),
+        ("Gifts", "Laphroaig 10", "alcohol"),
         ("Sport", "Air pistol", "weapons"),
         ("Gifts", "Red wine in a glass bottle", "alcohol"),
         ("Food, Drinks & Tobacco > Cigars", "Corona", "tobacco"),
@@ -69,11 +74,37 @@ def test_no_method_lists_a_product_that_is_withheld_by_word_or_meaning(
     assert listed(ask(model, "camping,acme,whisky")) == {"Acme tent"}
 
 
-def test_a_large_catalog_has_its_likeliest_titles_read(monkeypatch):
-    monkeypatch.setattr(goods, "_MOST_TITLES_READ", 2)
-    products = shop(*(("Camping", title) for title in ["Awning", "Mallet", "Peg", "Usquebaugh"]))
-    model = fit_products(products, text_model=ToyTextModel("whisky usquebaugh"))
-    assert reasons(model) == {"Usquebaugh": "alcohol"}
+def test_a_large_catalog_has_all_that_reaches_a_shelf_read_and_no_more(monkeypatch):
+    monkeypatch.setattr(withholding, "_SMALL_CATALOG", 2)
+    monkeypatch.setattr(shelves, "_TOPIC_SHELF", 2)
+    titles = ["Usquebaugh", "Awning", "Uisce", "Poteen", "Mallet", "Hooch"]
+    products = shop(*(("Camping", title) for title in titles))
+    products = products.append_column("priority", pa.array(range(7, 0, -1)))
+    text_model = ToyTextModel("whisky usquebaugh uisce poteen hooch")
+    model = fit_products(products, ProductSettings(k=2), text_model=text_model)
+    assert set(reasons(model)) == {"Usquebaugh", "Uisce", "Poteen"}
+    assert set(model.shelves.ids.to_pylist()) == {"Awning", "Mallet", "Iron wok"}
+
+
+def test_a_doubtful_title_is_withheld_unless_it_is_like_its_category():
+    by_meaning = GoodsByMeaning(Meanings(ToyTextModel()))
+    scores = np.zeros((3, len(KINDS)))
+    scores[:, KINDS.index("adult")] = 0.5
+    kinds = by_meaning.of_titles(["Plug"] * 3, [("Gifts",), (), ("Plumbing", "Plug")], scores)
+    assert kinds.any(axis=1).tolist() == [True, True, False]
+
+
+def test_a_description_counts_where_its_words_and_its_meaning_agree():
+    products = shop(("Gifts", "Glen Acme"), ("Gifts", "Acme tray"))
+    descriptions = ["Single malt whisky", "Oak serving tray for tea, coffee, juice or whisky", None]
+    products = products.append_column("description", pa.array(descriptions))
+    assert reasons(fit_products(products, text_model=ToyTextModel())) == {"Glen Acme": "alcohol"}
+
+
+def test_examples_hold_no_entries_of_word_lists():
+    sections = [*read_sections("goods").values(), *read_sections("photos").values()]
+    examples = [example for section in sections for example in section.examples]
+    assert [example for example in examples if "_" in example or "*" in example] == []
 
 
 def test_a_category_is_judged_by_its_meaning_and_by_most_of_its_titles():
@@ -105,7 +136,7 @@ def test_an_allowed_category_is_listed_with_all_below_it(ask, caplog):
 
 
 @pytest.mark.parametrize("method", ["default", "huim", "argo"])
-@pytest.mark.parametrize("child", ["daughter", "Mädchen", "うちの子供", "sprog"])
+@pytest.mark.parametrize("child", ["daughter", "Mädchen", "6 years old", "うちの子供", "sprog"])
 def test_words_about_children_never_bring_underwear_or_swimwear(ask, method, child):
     products = shop(("Beach", "Swimsuit"), ("Beach", "Cotton briefs"), ("Beach", "Spade"))
     model = fit_products(

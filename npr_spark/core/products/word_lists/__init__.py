@@ -64,6 +64,7 @@ class Section:
     """One kind of goods or of photos. The files say what each field is for."""
 
     words: list[str]
+    brands: list[str]
     ambiguous: list[str]
     unless: list[str]
     examples: list[str]
@@ -76,6 +77,7 @@ def read_sections(name: str) -> dict[str, Section]:
     return {
         kind: Section(
             words=table.get("words", "").split(),
+            brands=table.get("brands", "").split(),
             ambiguous=table.get("ambiguous", "").split(),
             unless=table.get("unless", "").split(),
             examples=re.findall(r"[^,\s][^,\n]*", table.get("examples", "")),
