@@ -25,7 +25,7 @@ REASONS = ("adult", "underwear", "intimate", "weapons", "tobacco", "alcohol", "m
 KINDS = (*REASONS, "swimwear")
 
 #: The score from which a text is of a kind by its meaning, where the kind's examples score 1.
-_LEAST_SCORE, _LEAST_TOPIC_SCORE = 0.7, 0.55
+_LEAST_SCORE, _LEAST_TOPIC_SCORE = 0.6, 0.65
 #: Less is enough where nothing speaks against it, as for a title in `Gifts` or in no category.
 _LEAST_SCORE_IN_DOUBT = 0.32
 #: More is needed where a word such as `gun` is excused by another, for it raises the score too.
