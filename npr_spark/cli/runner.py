@@ -12,7 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from npr_spark.cli import display
 from npr_spark.config import Config, load_config
-from npr_spark.config.checks import STUDIES, USE_THE_REGISTRY, allowed_jobs, check_jobs
+from npr_spark.config.checks import (
+    STUDIES,
+    USE_THE_REGISTRY,
+    allowed_jobs,
+    check_jobs,
+    check_places,
+)
 from npr_spark.config.section import is_url
 from npr_spark.config.sources import Sources
 from npr_spark.environment import set_environment
@@ -38,6 +44,7 @@ def run_jobs(
     """`command` is a job, or `run` for all that the sources allow."""
     config = load_config(config_file, overrides)
     jobs = allowed_jobs(config.sources) if command == "run" else [command]
+    check_places(config, jobs)
     faults: dict[str, Exception] = {}
     try:
         check_jobs(config, jobs)

@@ -39,12 +39,20 @@ def allowed_jobs(sources: Sources) -> list[str]:
     ]
 
 
-def check_jobs(config: Config, jobs: Collection[str]) -> None:
+def check_places(config: Config, jobs: Collection[str]) -> None:
+    """Refuse a warehouse or a registry that the jobs cannot use."""
     if on_databricks() and config.folder().startswith("/Workspace/"):
         raise ConfigError(
             f"executors cannot write to {config.folder()}. Set `warehouse` to catalog.schema, and "
             "`files` to a volume's path."
         )
+    if USE_THE_REGISTRY.intersection(jobs):
+        _check_registry(config)
+
+
+def check_jobs(config: Config, jobs: Collection[str]) -> None:
+    """Refuse a config that lacks a place, a source or an extra that the jobs need."""
+    check_places(config, jobs)
     if (studies := STUDIES.intersection(jobs)) and not config.sources.likes:
         raise ConfigError(f"{min(studies)} needs sources.likes")
     if "compare" in jobs:
@@ -63,8 +71,6 @@ def check_jobs(config: Config, jobs: Collection[str]) -> None:
         check_sources(config, "recommend", {"users": config.recommend.users})
     if "evaluate" in jobs:
         check_sources(config, "sources", config.sources.given(["judgements"]))
-    if USE_THE_REGISTRY.intersection(jobs):
-        _check_registry(config)
     if "products" in jobs and config.products.text_model:
         require_extra("pretrained", "products.text_model", "Or set it to null, to use none.")
     if ("train" in jobs or studies) and config.train.reader == "petastorm":

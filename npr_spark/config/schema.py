@@ -37,8 +37,8 @@ def sqlite_uri(database: Path) -> str:
 
 class Ingest(Section):
     max_rejected_share: Share = 0.05
-    """The share of a source's rows that may be unusable, or have a bad value in one column. Past it,
-    nothing is written."""
+    """The share of a source's rows that may be unusable, or have a bad value in one column.
+    Past it, nothing is written."""
     user_share: float = Field(default=1, gt=0, le=1)
     """For a quick trial: keep this share of the users, and only the items that they like."""
     min_item_likes: int = Field(default=0, ge=0)

@@ -38,7 +38,7 @@ def test_it_shows_the_machine_the_parsed_rows_and_the_ids_that_join(checked, tmp
     assert "[x, [red]]" in shown
     assert "bond@" not in shown
     assert re.search(r"item_id +likes +items +2 of 3 +c", shown)
-    assert [path.name for path in (tmp_path / "w").iterdir()] == ["_mlflow"]
+    assert {path.name for path in (tmp_path / "w").iterdir()} == {"_identity", "_mlflow"}
 
 
 def test_it_goes_on_past_each_fault_and_says_how_to_mend_it(checked):
