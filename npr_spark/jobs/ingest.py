@@ -16,6 +16,7 @@ from npr_spark.jobs import runs
 from npr_spark.jobs.intake import Intake
 from npr_spark.jobs.like_sources import LikeSources, matched
 from npr_spark.jobs.workspace import Workspace
+from npr_spark.storage.commits import FORMAT, OLDEST_FORMAT
 from npr_spark.storage.sources.state import source_key
 from npr_spark.transforms import catalog, hashing, rejected
 from npr_spark.transforms.attributes import with_common_attributes
@@ -57,7 +58,7 @@ def ingest(workspace: Workspace) -> list[Finding]:
             tables[name] = intake.read(name, source)
         tables["rejected"] = _rejected_table(workspace, intake.rejected(), deleted)
         figures = intake.figures(like_count)
-        runs.require_no_collapse(workspace, "ingest", figures)
+        runs.require_no_collapse(workspace, "ingest", figures, _counts_in_format_3(workspace))
 
         notes = {
             "lineage": {"ingest": uuid4().hex},
@@ -72,6 +73,14 @@ def ingest(workspace: Workspace) -> list[Finding]:
     runs.record(workspace, "ingest", figures)
     log.info("wrote %s", ", ".join(tables))
     return [intake.summary()]
+
+
+def _counts_in_format_3(workspace: Workspace) -> dict[str, float]:
+    """Return the rows kept in tables of format 3, whose ingest recorded only the rows read."""
+    tables = workspace.warehouse.find_own("likes", "photos")
+    return {
+        f"{x.name}: rows kept": x.rows.count() for x in tables if x.notes[FORMAT] == OLDEST_FORMAT
+    }
 
 
 def _without_users(found: LikeSources, deleted: DataFrame, intake: Intake) -> LikeSources:

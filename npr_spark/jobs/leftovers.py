@@ -25,13 +25,13 @@ def _what_stays(
 ) -> Iterator[tuple[Table, DataFrame]]:
     warehouse = workspace.warehouse
     if deleted_users is not None:  # these tables stay when their sources leave the config
-        for table in filter(None, map(warehouse.find, ("users", "photos"))):
+        for table in warehouse.find_own("users", "photos"):
             yield table, without(table.rows, deleted_users, {"user_id": "user_id"})
     if (new := warehouse.find("new_items")) and (items := warehouse.find("items")):
         yield new, matching(new.rows, items.rows, {"item_id": "item_id"})
     if not (cache := warehouse.find("image_features")):
         return
-    tables = list(filter(None, map(warehouse.find, ("items", "photos"))))
+    tables = warehouse.find_own("items", "photos")
     # A trial on some of the users must not cost the others' features, which took hours.
     if not any(table.notes.get("user_share", 1) < 1 for table in tables):
         named = [table.rows.select("image") for table in tables if "image" in table.rows.columns]

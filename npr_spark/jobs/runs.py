@@ -27,15 +27,22 @@ def record(workspace: Workspace, job: str, figures: Figures, refusal: str | None
         workspace.warehouse.append("runs", row)
 
 
-def require_no_collapse(workspace: Workspace, job: str, figures: Figures) -> None:
-    """A figure that either run lacks is not compared, nor one too small to be steady."""
+def require_no_collapse(
+    workspace: Workspace, job: str, figures: Figures, unrecorded: Figures | None = None
+) -> None:
+    """Raise if a figure has fallen too far below the last good run's.
+
+    `unrecorded` are figures of that run which its row lacks. A figure that either run lacks is not
+    compared, nor one too small to be steady.
+    """
     if not (workspace.in_production and (runs := workspace.warehouse.find("runs"))):
         return
     good = runs.rows.where((F.col("job") == job) & (F.col("status") == GOOD))
     # Likes and photos may be ingested in turns, each with figures of its own.
     good = good.where(F.arrays_overlap(F.map_keys("figures"), F.lit(list(figures))))
     last = good.orderBy(F.desc("at")).first()
-    for name, before in sorted(last.figures.items()) if last else ():
+    earlier = {**(unrecorded or {}), **(last.figures if last else {})}
+    for name, before in sorted(earlier.items()):
         least = (1 - workspace.config.gates.max_drop) * before
         if before >= STEADY_SHARE and figures.get(name, before) < least:
             refusal = f"{name} fell from {before:,.6g} in the last good run to {figures[name]:,.6g}"

@@ -41,7 +41,7 @@ class Takedown:
 
 def withdraw(workspace: Workspace) -> None:
     """Apply the rules everywhere, and raise if any could not be. Lists may be left short."""
-    if not any(map(workspace.warehouse.state, (IMAGES.table, PRODUCTS.table, *MAIN_LISTS))):
+    if not any(map(workspace.warehouse.has, (IMAGES.table, PRODUCTS.table, *MAIN_LISTS))):
         raise DataError(f"{workspace.config.warehouse} has no tables to withdraw anything from")
     takedown = take_down(workspace, lists_are_new=False)
     if takedown.report_withdrawn and not takedown.faults:
@@ -61,7 +61,7 @@ def take_down(workspace: Workspace, *, lists_are_new: bool) -> Takedown:
     takedown, warehouse, rules = Takedown(), workspace.warehouse, dict[Catalog, Rules]()
     for catalog in (IMAGES, PRODUCTS):
         with takedown.step(f"filters.{catalog.section}"):
-            if warehouse.state(catalog.table) or warehouse.state(catalog.lists):
+            if warehouse.has(catalog.table) or warehouse.state(catalog.lists):
                 rules[catalog] = workspace.rules(catalog)
                 rules[catalog].require_whole()
     if not rules:

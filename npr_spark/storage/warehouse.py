@@ -101,7 +101,19 @@ class Warehouse:
     def names(self, besides: Collection[str] = ()) -> list[str]:
         """Return the names of the tables that we wrote, trial tables among them."""
         found = self.home.names(self.spark)
-        return [name for name in found if name not in besides and self._is_ours(name)]
+        return [name for name in found if name not in besides and self.has(name)]
+
+    def has(self, name: str) -> bool:
+        """Return whether we have this table. A copy of ours under another name is the user's."""
+        try:
+            state = self.state(name)
+        except ForeignTableError:
+            return False
+        return state is not None and state.notes.get("table", name) == name
+
+    def find_own(self, *names: str) -> list[Table]:
+        """Return those of these tables that we have. The user may have others of such names."""
+        return [self.read(name) for name in names if self.has(name)]
 
     def state(self, name: str) -> TableState | None:
         """Return a table's version and notes, or None if there is no table."""
@@ -237,14 +249,6 @@ class Warehouse:
 
     def _detail(self, name: str) -> Row:
         return self.spark.sql(f"DESCRIBE DETAIL {self.home.sql_name(name)}").collect()[0]
-
-    def _is_ours(self, name: str) -> bool:
-        """A copy of our table under another name is the user's."""
-        try:
-            state = self.state(name)
-        except ForeignTableError:
-            return False
-        return state is not None and state.notes.get("table", name) == name
 
     def _latest(self, name: str) -> TableState | None:
         """The notes of our last commit are in the table's properties too, once Delta drops it."""

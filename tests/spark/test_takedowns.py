@@ -97,6 +97,11 @@ def test_a_released_warehouse_opens_whole_where_it_was_restored(original, comman
     assert original.lists("again") == stored
 
 
+def test_a_collapse_is_refused_on_the_first_night_after_an_upgrade(original, command):
+    with pytest.raises(DataError, match="likes: rows kept fell from 1,800"):
+        command("ingest", original.config, "sources.likes.where=user_id < 'user-0050'")
+
+
 def test_an_export_obeys_filters_that_no_job_has_applied_yet(site):
     for folder in export(site.workspace("export.path=elsewhere")):
         rows = pd.read_parquet(folder)

@@ -50,6 +50,15 @@ def test_only_a_change_of_rows_makes_a_table_stale(spark, workspace):
     assert (detail.properties["team.url"], detail.description) == ("ours", "Faves")
 
 
+def test_the_users_own_tables_and_backups_are_not_ours(spark, workspace):
+    warehouse, root = workspace.warehouse, Path(workspace.config.warehouse)
+    warehouse.write("likes", spark.range(1), {})
+    shutil.copytree(root / "likes", root / "likes_backup")
+    spark.range(1).write.format("delta").save(str(root / "users"))
+    assert warehouse.names() == ["likes"]
+    assert [table.name for table in warehouse.find_own("likes", "users")] == ["likes"]
+
+
 def test_a_format_that_was_never_released_is_refused(spark, workspace):
     writer = spark.range(1).write.format("delta")
     notes = json.dumps({"npr_spark_format": 2})
