@@ -7,6 +7,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from npr_spark.core.products.catalog import DESCRIPTION_LENGTH
 from npr_spark.core.products.enrichment import TagPool
@@ -107,7 +108,10 @@ def _allowed_tables(workspace: Workspace, rules: Rules) -> dict[str, Table]:
 def _write_withheld(workspace: Workspace, model: ProductModel, catalog: DataFrame) -> DataFrame:
     """Write the products that are not fit for ads, with their reasons, and return that table."""
     described = [name for name in ("product_id", "title", "category") if name in catalog.columns]
-    reasons = workspace.spark.createDataFrame(model.withheld)
+    # Spark Connect takes no schema from an empty table.
+    reasons = workspace.spark.createDataFrame(
+        model.withheld, from_arrow_schema(model.withheld.schema)
+    )
     rows = catalog.select(*described).join(reasons, "product_id")
     notes = {"allowed_categories": workspace.config.filters.products.allowed_categories}
     workspace.warehouse.write(WITHHELD_PRODUCTS, rows, notes)
