@@ -35,6 +35,12 @@ def command(spark, tmp_path_factory):
     return run
 
 
+def without_user(lists, number):
+    """The site's first four users each own every fourth photo."""
+    cut = {user: [x for x in items if int(x[-4:]) % 4 != number] for user, items in lists.items()}
+    return {user: items for user, items in cut.items() if items and user != f"user-{number:04}"}
+
+
 def test_two_nights_and_back(spark, command):
     def lists():
         return spark.table("nightly.image_recommendations")
@@ -51,18 +57,20 @@ def test_two_nights_and_back(spark, command):
     command("run", *paper)
     assert ranked(lists(), "model_version")["user-0002"] == [2] * K
     command("rollback", *paper)
-    assert ranked(lists()) == {user: x for user, x in first.items() if user != "user-0001"}
+    assert ranked(lists()) == without_user(first, 1)
 
 
 def test_the_other_commands(spark, command):
     (command.folder / "gone.csv").write_text("user_id\nuser-0002\n")
+    expected = without_user(ranked(spark.table("nightly.image_recommendations")), 2)
     command("withdraw", "filters.deleted_users=gone.csv")
     command("export")
     (exported,) = command.folder.glob("npr-spark-files/*/_export/image_*")
-    assert len(pq.read_table(exported)) == USERS - 2
+    rows = pq.read_table(exported).to_pylist()
+    assert {row["user_id"]: [x["item_id"] for x in row["items"]] for row in rows} == expected
     command("similar")
-    assert spark.table("nightly.similar_items").count() == ITEMS * K
-    assert "photo-" in command("show", "user-0003")
+    assert spark.table("nightly.similar_items").count() == (ITEMS - ITEMS // 4) * K
+    assert "photo-" in command("show", min(expected))
     assert "Still holding deleted users" in command("clean", "filters.deleted_users=gone.csv")
 
 
