@@ -13,7 +13,7 @@ from npr_spark.config.sources import Source
 from npr_spark.errors import ConfigError, DataError, NprSparkError
 from npr_spark.filters.categories import category_paths, lies_in
 from npr_spark.filters.inputs import FilterInputs, as_fault
-from npr_spark.filters.rules import IMAGES, Catalog, Rules
+from npr_spark.filters.rules import IMAGES, Catalog, Rules, with_reasons
 from npr_spark.storage.sources.reader import Frames, explained, parsed_source
 from npr_spark.storage.sources.state import source_key
 from npr_spark.storage.warehouse import Table, Warehouse
@@ -97,9 +97,9 @@ class _Judge:
             self._check_categories(rows)
         judged = self._judged(rows, F.col(self.catalog.id_column), reasons)
         if denied is not None:
-            judged = _with_reasons(judged, denied.withColumn("reason", F.lit("denied")))
+            judged = with_reasons(judged, denied.withColumn("reason", F.lit("denied")))
         if (today := self._todays_reasons(table, judged)) is not None:
-            judged = _with_reasons(judged, today)
+            judged = with_reasons(judged, today)
         return judged
 
     def _judged(self, rows: DataFrame, item_id: Column, reasons: list[Column]) -> DataFrame:
@@ -196,9 +196,3 @@ class _Judge:
         wanted = ~F.col("reason").eqNullSafe(NOT_IN_SOURCE)
         reason = F.when(F.bool_or(wanted), F.min(F.when(wanted, F.col("reason"))))
         return judged.groupBy("item_id").agg(reason.otherwise(NOT_IN_SOURCE).alias("reason"))
-
-
-def _with_reasons(verdicts: DataFrame, more: DataFrame) -> DataFrame:
-    further = more.groupBy("item_id").agg(F.min("reason").alias("further"))
-    joined = verdicts.join(further, "item_id", "left")
-    return joined.withColumn("reason", F.coalesce("reason", "further")).drop("further")

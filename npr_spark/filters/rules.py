@@ -71,12 +71,8 @@ class Rules:
         """Return these rules, less the products that have a `product_id` and a `reason` here."""
         if self.verdicts is None:
             return self
-        reasons = withheld.groupBy(F.col("product_id").cast("string").alias("item_id")).agg(
-            F.min("reason").alias("withheld")
-        )
-        joined = self.verdicts.join(reasons, "item_id", "left")
-        verdicts = joined.withColumn("reason", F.coalesce("reason", "withheld")).drop("withheld")
-        return replace(self, verdicts=verdicts)
+        reasons = withheld.select(F.col("product_id").cast("string").alias("item_id"), "reason")
+        return replace(self, verdicts=with_reasons(self.verdicts, reasons))
 
     def allowed(self, rows: DataFrame, column: str | None = None) -> DataFrame:
         """Return the rows whose item may be listed."""
@@ -180,6 +176,13 @@ class Rules:
         place = F.row_number().over(Window.partitionBy(list_column, "_owner").orderBy("rank"))
         placed = owned.withColumn("_place", place)
         return placed.where(F.col("_place") <= self.per_owner).select(*lists.columns)
+
+
+def with_reasons(verdicts: DataFrame, more: DataFrame) -> DataFrame:
+    """Return the verdicts, with a `reason` from `more` for each `item_id` that had none."""
+    further = more.groupBy("item_id").agg(F.min("reason").alias("further"))
+    joined = verdicts.join(further, "item_id", "left")
+    return joined.withColumn("reason", F.coalesce("reason", "further")).drop("further")
 
 
 def ids_in(users: DataFrame | None) -> pa.Array:

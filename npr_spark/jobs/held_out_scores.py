@@ -15,6 +15,7 @@ from npr_spark.core.studies.checkpoints import Checkpoint, Scored, unseen_likes
 from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.core.versions.manifest import HELD_OUT
 from npr_spark.errors import DataError
+from npr_spark.ids import as_int64
 from npr_spark.storage.registry import Version
 
 K, USERS, FEWEST_USERS, PAIRS = 20, 2000, 300, 100_000_000
@@ -111,17 +112,8 @@ def _rows_of(version: Version, user_ids: pa.ChunkedArray) -> pa.Table:
         stored = version.run.files(HELD_OUT)
         ids = user_ids.cast(pa.string()).to_pylist()
         if stored.manifest().user_id_type == "int64":
-            ids = [_as_int64(text) for text in ids]
+            ids = [as_int64(text) for text in ids]
         return stored.rows_of(ids)
-
-
-def _as_int64(text: str) -> int | None:
-    """Return the number that is written exactly so, or None: `007` is not the id 7."""
-    try:
-        number = int(text)
-    except ValueError:
-        return None
-    return number if str(number) == text and -(2**63) <= number < 2**63 else None
 
 
 def _with_text_ids(items: ItemSide) -> ItemSide:

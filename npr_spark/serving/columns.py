@@ -1,6 +1,5 @@
 """What the registered models share: they answer with one row of lists for each row asked."""
 
-import re
 from collections.abc import Mapping
 from numbers import Real
 from typing import Any
@@ -13,6 +12,7 @@ from mlflow.types.schema import AnyType
 
 from npr_spark.core.arrays import Array
 from npr_spark.errors import DataError
+from npr_spark.ids import as_int64
 from npr_spark.limits import LIST_LENGTH
 from npr_spark.serving import spark_batches
 
@@ -56,20 +56,15 @@ def id_lists(rows: pd.DataFrame, name: str) -> list[list[str] | None]:
     return lists
 
 
-def is_whole_number(text: str) -> bool:
-    """Return whether text is a 64-bit integer as it is printed, which `007` is not."""
-    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,18}", text)) and -(2**63) <= int(text) < 2**63
-
-
 def typed_id(text: str | None, kind: pa.DataType, name: str) -> str | int | None:
     """Return an id as the model has its ids: as a number, or as text."""
     if text is None or kind == pa.string():
         return text
-    if not is_whole_number(text):
+    if (number := as_int64(text)) is None:
         raise DataError(
             f"{name} has to hold whole numbers, as the model's ids are, not {text[:40]!r}"
         )
-    return int(text)
+    return number
 
 
 def lists_in(rows: pd.DataFrame, name: str, kind: pa.DataType) -> pa.ListArray:

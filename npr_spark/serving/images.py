@@ -19,6 +19,7 @@ from npr_spark.core.versions.item_side import ItemSide, Rules
 from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.errors import DataError
 from npr_spark.filters.listing import Listing
+from npr_spark.ids import as_int64
 from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
     ID_TYPES,
@@ -26,7 +27,6 @@ from npr_spark.serving.columns import (
     USER_ID_TYPES,
     grouped,
     id_lists,
-    is_whole_number,
     length_parameter,
     list_length,
     lists_in,
@@ -98,7 +98,7 @@ class ImageRecommender:
         return replace(self.items, rules=rules)
 
     def _may_be_an_item(self, text: str) -> bool:
-        return self.items.item_ids.type == pa.string() or is_whole_number(text)
+        return self.items.item_ids.type == pa.string() or as_int64(text) is not None
 
     def _item_lists(self, lists: Iterable[list[str] | None], name: str) -> pa.ListArray:
         kind = self.items.item_ids.type
