@@ -12,10 +12,10 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from npr_spark.core.arrays import Array, indicator
-from npr_spark.core.ranking.lists import Lists
-from npr_spark.core.ranking.metrics import per_user
-from npr_spark.core.ranking.scorer import Scorer, Users
-from npr_spark.core.ranking.top_k import top_k
+from npr_spark.ranking.lists import Lists
+from npr_spark.ranking.metrics import per_user
+from npr_spark.ranking.scorer import Scorer, Users
+from npr_spark.ranking.top_k import top_k
 
 K = 20
 VALIDATION_SHARE, VALIDATION_USERS = 0.15, 5000

@@ -13,14 +13,14 @@ from benchmarks import processes, synthetic
 from benchmarks.data_sets import DataSet, K
 from benchmarks.in_memory import training_data
 from benchmarks.measure import Rows, best_device, new_folder, timed
-from npr_spark.core.ranking.metrics import per_user
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
-from npr_spark.core.recipes.baselines import BPRRecipe
-from npr_spark.core.recipes.presets import BPRSettings
-from npr_spark.core.studies import bootstrap
-from npr_spark.core.studies.comparison import bands
 from npr_spark.core.synthetic import synthetic_likes, synthetic_users
+from npr_spark.evaluation import bootstrap
+from npr_spark.evaluation.comparison import bands
+from npr_spark.models.recipes.baselines import BPRRecipe
+from npr_spark.models.recipes.presets import BPRSettings
+from npr_spark.ranking.metrics import per_user
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
 
 HELD_OUT_SHARE, NEWCOMERS = 0.2, 400
 MOST_LIKES_FOR_BPR = 150_000  # 80 passes over 50 tuples a like take long

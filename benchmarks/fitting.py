@@ -13,11 +13,11 @@ from benchmarks.data_sets import DataSet
 from benchmarks.in_memory import fitted, training_data
 from benchmarks.measure import Rows, best_device, new_folder, timed
 from benchmarks.synthetic import PAPER_LARGE, like_matrix
-from npr_spark.core.ranking.scorer import Scorer
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.paper import PaperRecipe
-from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
-from npr_spark.core.training.data import Chunk
+from npr_spark.models.recipes.default import DefaultRecipe
+from npr_spark.models.recipes.paper import PaperRecipe
+from npr_spark.models.recipes.presets import DefaultSettings, PaperSettings
+from npr_spark.ranking.scorer import Scorer
+from npr_spark.training.data import Chunk
 
 
 def whole_fit(data: Path, _output: Path) -> Rows:

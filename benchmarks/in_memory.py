@@ -7,10 +7,10 @@ from scipy import sparse
 
 from benchmarks.measure import best_device
 from npr_spark.core.arrays import Array, indicator
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.presets import DefaultSettings
-from npr_spark.core.training.data import TrainingData
-from npr_spark.core.training.tuple_draws import draw_tuples
+from npr_spark.models.recipes.default import DefaultRecipe
+from npr_spark.models.recipes.presets import DefaultSettings
+from npr_spark.training.data import TrainingData
+from npr_spark.training.tuple_draws import draw_tuples
 
 LIKES_PER_BUCKET = 100_000
 

@@ -15,14 +15,14 @@ from benchmarks.in_memory import training_data
 from benchmarks.measure import Rows, best_device, timed
 from npr_spark.config.schema import Topic
 from npr_spark.core.arrays import Array, indicator, listed_among
-from npr_spark.core.contexts import Topics
-from npr_spark.core.ranking.metrics import per_user
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.presets import DefaultSettings
-from npr_spark.core.recipes.warm_start import WarmStart
-from npr_spark.core.training.data import TrainingData
+from npr_spark.features.contexts import Topics
+from npr_spark.models.recipes.default import DefaultRecipe
+from npr_spark.models.recipes.presets import DefaultSettings
+from npr_spark.models.recipes.warm_start import WarmStart
+from npr_spark.ranking.metrics import per_user
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
+from npr_spark.training.data import TrainingData
 
 NEW_SHARE, NIGHTS, NIGHTLY_GROWTH, HELD_OUT_SHARE = 0.05, 30, 0.01, 0.2
 COMPARED_NIGHTS = 7  # from one fit of the block weights to the next

@@ -14,13 +14,13 @@ from benchmarks.measure import Rows, best_device, timed
 from benchmarks.plain_cnpr import BATCH, PlainCNPR
 from benchmarks.synthetic import PAPER_LARGE, like_matrix
 from npr_spark.core.arrays import indicator, to_matrix, unit_rows
-from npr_spark.core.ranking.metrics import per_user
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
-from npr_spark.core.recipes.paper import PaperRecipe
-from npr_spark.core.recipes.presets import PaperSettings
 from npr_spark.core.synthetic import synthetic_likes
-from npr_spark.core.training.feed import on_device
+from npr_spark.models.recipes.paper import PaperRecipe
+from npr_spark.models.recipes.presets import PaperSettings
+from npr_spark.ranking.metrics import per_user
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
+from npr_spark.training.feed import on_device
 
 WIDTHS = {"visual": 128, "topic": 500, "geo": 217}
 PLAIN_STEPS = 40

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from npr_spark.core.training.data import TrainingData
+from npr_spark.training.data import TrainingData
 
 FACTORS, BATCH, DROPOUT = 100, 1024, 0.45
 L2 = {"latent": 1e-7, "visual": 1e-6, "topic": 1e-5, "geo": 1e-6}  # §6.2

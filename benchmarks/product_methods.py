@@ -20,14 +20,14 @@ from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from npr_spark.config.schema import Images, Recommend
-from npr_spark.core.images.network import ImageNetwork
-from npr_spark.core.products.enrichment import TagPool
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.mentions import all_texts
-from npr_spark.core.products.settings import DEFAULT_TEXT_MODEL, ProductSettings
-from npr_spark.core.products.text_model import PretrainedTextModel, TextModel
-from npr_spark.core.products.trees import TopicTree, split_path
-from npr_spark.core.products.words import terms
+from npr_spark.features.images.network import ImageNetwork
+from npr_spark.products.enrichment import TagPool
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.mentions import all_texts
+from npr_spark.products.settings import DEFAULT_TEXT_MODEL, ProductSettings
+from npr_spark.products.text_model import PretrainedTextModel, TextModel
+from npr_spark.products.trees import TopicTree, split_path
+from npr_spark.products.words import terms
 
 K = 10
 LENGTH = Recommend().k

@@ -18,15 +18,15 @@ from benchmarks.processes import minimal_config
 from benchmarks.synthetic import like_matrix
 from npr_spark.config import load_config
 from npr_spark.core.arrays import Array, from_matrix
-from npr_spark.core.models.factors import Factors
-from npr_spark.core.models.popularity import Popularity
-from npr_spark.core.ranking.scorer import Scorer, Users
-from npr_spark.core.versions import shards
-from npr_spark.core.versions.item_side import ItemSide
-from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.jobs.recommend import recommend
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.models.factors import Factors
+from npr_spark.models.popularity import Popularity
+from npr_spark.models.versions import shards
+from npr_spark.models.versions.item_side import ItemSide
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.ranking.scorer import Scorer, Users
 from npr_spark.storage.registry import MODEL_DATA
+from npr_spark.workspace import Workspace
 
 USERS, ITEMS, LIKES, WIDTH = 300_000, 22_000, 10_000_000, 128
 WARM_UP_USERS = (8000, 16_000)
@@ -92,4 +92,4 @@ def _register(workspace: Workspace, scorer: Scorer, users: Users) -> None:
         ItemSide(pa.array(range(ITEMS)), scorer, popularity).save(folder / ITEM_SIDE)
         Manifest(buckets, len(users), ITEMS, "int64", "int64", K, "").save(folder)
     name = workspace.config.mlflow.image_model
-    workspace.registry.crown(name, workspace.registry.register(name, run))
+    workspace.registry.set_champion(name, workspace.registry.register(name, run))

@@ -11,12 +11,12 @@ from benchmarks.data_sets import DataSet, K, brute_force
 from benchmarks.in_memory import fitted, training_data
 from benchmarks.measure import Rows, best_device, timed
 from benchmarks.synthetic import PAPER_LARGE, like_matrix
-from npr_spark.core.models.factors import Factors
-from npr_spark.core.models.reranked import Reranked
-from npr_spark.core.ranking.lists import Lists
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
-from npr_spark.core.recipes.presets import DefaultSettings
+from npr_spark.models.factors import Factors
+from npr_spark.models.recipes.presets import DefaultSettings
+from npr_spark.models.reranked import Reranked
+from npr_spark.ranking.lists import Lists
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
 
 FACTORS, REPEATS = 100, 5
 HUGE_CATALOG = (400_000, 2_000_000, 16_000_000)

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from npr_spark.config import Config
 from npr_spark.config.sources import Items, Likes, Pictures, Source, Taxonomy, Users
-from npr_spark.core.recipes.presets import PRESETS
+from npr_spark.models.recipes.presets import PRESETS
 
 INTRODUCTION = """\
 # Configuration

@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from npr_spark.config.sources import Likes
-from npr_spark.transforms.feedback import is_harmless, role_of
+from npr_spark.ingest.feedback import is_harmless, role_of
 
 NAMES = {
     "rating": ["rating", "Book-Rating", "stars", "reviewScore", "rating:float", "overall"],

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from npr_spark.config import load_config
-from npr_spark.core.images.decoding import decode_image
-from npr_spark.core.products.taxonomy_files import parse_odp, parse_taxonomy_text
-from npr_spark.core.products.trees import TopicTree, join_path, split_path
 from npr_spark.errors import ConfigError, DataError
-from npr_spark.storage.sources.csv_headers import SEPARATORS, find_header
-from npr_spark.storage.sources.npy_files import NpyFile
+from npr_spark.features.images.decoding import decode_image
+from npr_spark.ingest.csv_headers import SEPARATORS, find_header
+from npr_spark.ingest.npy_files import NpyFile
+from npr_spark.products.taxonomy_files import parse_odp, parse_taxonomy_text
+from npr_spark.products.trees import TopicTree, join_path, split_path
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None)
 ODP = b"""<?xml version="1.0" encoding="UTF-8"?><RDF xmlns:r="r">

@@ -40,7 +40,9 @@ def registry_of(empty_store, tmp_path):
 def train(registry, text="weights"):
     with registry.run("train-default") as run, run.folder("model") as folder:
         (folder / "weights.txt").write_text(text)
-    registry.crown(registry.image_model, version := registry.register(registry.image_model, run))
+    registry.set_champion(
+        registry.image_model, version := registry.register(registry.image_model, run)
+    )
     return version
 
 

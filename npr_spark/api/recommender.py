@@ -23,9 +23,9 @@ from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
 from npr_spark.jobs.withdraw import withdraw
-from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.locks import only_writer
 from npr_spark.tables import PRODUCT_LISTS, SOME_USERS_LISTS
+from npr_spark.workspace import Workspace
 
 
 class Recommender:

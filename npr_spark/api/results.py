@@ -5,9 +5,9 @@ import re
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from npr_spark.core.studies.findings import Estimate, Finding
 from npr_spark.errors import DataError
 from npr_spark.jobs.evaluate import Metrics
+from npr_spark.results import Estimate, ResultTable
 
 
 def metrics_frame(spark: SparkSession, metrics: Metrics) -> DataFrame:
@@ -17,7 +17,7 @@ def metrics_frame(spark: SparkSession, metrics: Metrics) -> DataFrame:
     return spark.createDataFrame(pa.Table.from_pylist(rows))
 
 
-def finding_frame(spark: SparkSession, finding: Finding) -> DataFrame:
+def finding_frame(spark: SparkSession, finding: ResultTable) -> DataFrame:
     """An estimate takes three columns: its own, and `_low` and `_high` for its interval."""
     columns = {}
     for title, cells in zip(finding.columns, zip(*finding.rows, strict=True), strict=True):

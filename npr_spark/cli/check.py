@@ -16,12 +16,12 @@ from npr_spark.config.sources import Likes, Source
 from npr_spark.credentials import redacted
 from npr_spark.environment import set_environment
 from npr_spark.errors import NprSparkError
-from npr_spark.jobs import preview
-from npr_spark.jobs.intake import Intake
-from npr_spark.jobs.like_sources import matched
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.ingest import preview
+from npr_spark.ingest.intake import Intake
+from npr_spark.ingest.like_sources import matched
 from npr_spark.storage.java import require_java
 from npr_spark.storage.session import connect_server, require_lasting_catalog, start_spark
+from npr_spark.workspace import Workspace
 
 DEFAULT_CONFIG = Path("config.yaml")
 # Left alone, MLflow tries a server that is down for minutes.
@@ -72,7 +72,7 @@ def check_all(config_file: Path | None, overrides: Sequence[str]) -> int:
 
 
 def _check(checks: Checklist, config: Config) -> None:
-    from npr_spark.jobs import probes  # it imports MLflow, which reads the environment
+    from npr_spark.cli import probes  # it imports MLflow, which reads the environment
 
     for subject, probe in {"reader": probes.reader, "GPU": probes.gpu}.items():
         checks.passes(subject, partial(probe, config))

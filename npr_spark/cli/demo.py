@@ -14,7 +14,7 @@ from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame
 
-    from npr_spark.jobs.workspace import Workspace
+    from npr_spark.workspace import Workspace
 
 CONFIG = """\
 # The demo's data is synthetic. `npr-spark demo` writes this file anew each time.

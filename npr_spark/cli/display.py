@@ -9,8 +9,8 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from npr_spark.core.studies.findings import Finding, cell_text
 from npr_spark.credentials import redacted
+from npr_spark.results import ResultTable, cell_text
 
 console = Console(markup=False, emoji=False, highlight=False)
 progress = Console(stderr=True, markup=False, emoji=False, highlight=False)
@@ -61,7 +61,7 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
     console.print(shown)
 
 
-def findings(found: Iterable[Finding]) -> None:
+def findings(found: Iterable[ResultTable]) -> None:
     for finding in found:
         table(cell_text(finding.title), finding.columns, finding.rows)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from npr_spark.transforms.layouts import SOURCES
-from npr_spark.transforms.selection import plain
+from npr_spark.ingest.layouts import SOURCES
+from npr_spark.ingest.selection import plain
 
 FILE_WORDS = {
     "likes": "like fave fav favorite favourite rating interaction checkin",

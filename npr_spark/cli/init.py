@@ -13,10 +13,10 @@ from npr_spark.cli.guesses import Guess, guess
 from npr_spark.config.sources import NEEDS, Source, Sources
 from npr_spark.errors import ConfigError
 from npr_spark.extras import install_command, is_installed
-from npr_spark.storage.sources.column_names import first_values, possible_headers
-from npr_spark.transforms import feedback
-from npr_spark.transforms.parsing import SHOWN_CHARACTERS
-from npr_spark.transforms.selection import plain, shown_names
+from npr_spark.ingest import feedback
+from npr_spark.ingest.column_names import first_values, possible_headers
+from npr_spark.ingest.parsing import SHOWN_CHARACTERS
+from npr_spark.ingest.selection import plain, shown_names
 
 START = """\
 # The columns below are guesses. `npr-spark check` shows how they are read.

@@ -27,7 +27,7 @@ from npr_spark.storage.locks import only_writer
 from npr_spark.tables import PRODUCT_LISTS
 
 if TYPE_CHECKING:
-    from npr_spark.jobs.workspace import Workspace
+    from npr_spark.workspace import Workspace
 
 ONLY_READ_TABLES = {"show", "report", "evaluate", "export"}
 AFTER_TAKEDOWNS = ("evaluate", "report")
@@ -54,8 +54,8 @@ def run_jobs(
         jobs, faults = [], {"the config's check": fault}  # takedowns still have to land
     set_environment()
 
-    from npr_spark.jobs.workspace import Workspace
     from npr_spark.storage.session import require_lasting_catalog, start_spark
+    from npr_spark.workspace import Workspace
 
     display.show_progress()
     lock = only_writer(config.home_folder(), command if command in STUDIES else "run")
@@ -122,7 +122,7 @@ def _run(
     arguments: Sequence[object],
     skip_unchanged: bool,
 ) -> None:
-    from npr_spark.jobs.freshness import Freshness
+    from npr_spark.pipeline.freshness import Freshness
 
     display.heading(name)
     started, work = time.perf_counter(), job.result()

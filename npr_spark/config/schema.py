@@ -20,10 +20,10 @@ from npr_spark.config.section import (
 from npr_spark.config.sources import Source, Sources
 from npr_spark.config.studies import Compare, Experiment, Tune
 from npr_spark.config.train import Train
-from npr_spark.core.products.settings import DEFAULT_TEXT_MODEL, EnrichmentSettings, ProductSettings
 from npr_spark.databricks import on_databricks
 from npr_spark.errors import ConfigError
 from npr_spark.limits import LIST_LENGTH
+from npr_spark.products.settings import DEFAULT_TEXT_MODEL, EnrichmentSettings, ProductSettings
 from npr_spark.tables import IMAGE_LISTS, TABLE_NAME, WRITTEN_BY
 
 DATABASE = "mlflow.db"

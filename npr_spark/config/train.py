@@ -13,7 +13,7 @@ from pydantic import (
 )
 
 from npr_spark.config.section import Section, Share
-from npr_spark.core.recipes.presets import PRESETS, WITHOUT_ITEM_CONTEXTS, Settings
+from npr_spark.models.recipes.presets import PRESETS, WITHOUT_ITEM_CONTEXTS, Settings
 
 RecipeName = Literal["default", "paper", "bpr", "ncf", "mlp"]
 ContextName = Literal["geo", "nearby", "topic", "visual"]

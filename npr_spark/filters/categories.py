@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.core.products.trees import join_path, split_path
+from npr_spark.products.trees import join_path, split_path
 
 
 def category_paths(rows: DataFrame) -> Column:

@@ -9,9 +9,9 @@ from npr_spark.config import Config
 from npr_spark.config.checks import check_sources
 from npr_spark.config.sources import Source
 from npr_spark.errors import DataError, NprSparkError
-from npr_spark.storage.sources.reader import Frames, explained, parsed_source
-from npr_spark.transforms import layouts
-from npr_spark.transforms.parsing import FAULT, Layout
+from npr_spark.ingest import layouts
+from npr_spark.ingest.parsing import FAULT, Layout
+from npr_spark.ingest.reader import Frames, explained, parsed_source
 
 
 @dataclass

@@ -14,14 +14,14 @@ from npr_spark.errors import ConfigError, DataError, NprSparkError
 from npr_spark.filters.categories import category_paths, lies_in
 from npr_spark.filters.inputs import FilterInputs, as_fault
 from npr_spark.filters.rules import IMAGES, Catalog, Rules, with_reasons
-from npr_spark.storage.sources.reader import Frames, explained, parsed_source
-from npr_spark.storage.sources.state import source_key
+from npr_spark.ingest import layouts
+from npr_spark.ingest.catalog import product_id_of
+from npr_spark.ingest.kinds import TEXT
+from npr_spark.ingest.parsing import FAULT, Layout
+from npr_spark.ingest.reader import Frames, explained, parsed_source
+from npr_spark.storage.source_keys import source_key
 from npr_spark.storage.warehouse import Table, Warehouse
-from npr_spark.transforms import layouts
-from npr_spark.transforms.catalog import product_id_of
-from npr_spark.transforms.kinds import TEXT
 from npr_spark.transforms.list_filters import without
-from npr_spark.transforms.parsing import FAULT, Layout
 
 NOT_IN_SOURCE = "not in the source"
 

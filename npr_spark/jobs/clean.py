@@ -3,21 +3,21 @@
 import logging
 from contextlib import ExitStack
 
+from npr_spark.cleaning.erasure import Erasure
+from npr_spark.cleaning.models import clean_models
+from npr_spark.cleaning.outcome import Cleaning
+from npr_spark.cleaning.side_files import clean_side_files
+from npr_spark.cleaning.tables import clean_tables
 from npr_spark.config.checks import STUDIES
-from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import BusyError, UnfinishedError
-from npr_spark.jobs.cleaning.erasure import Erasure
-from npr_spark.jobs.cleaning.models import clean_models
-from npr_spark.jobs.cleaning.outcome import Cleaning
-from npr_spark.jobs.cleaning.side_files import clean_side_files
-from npr_spark.jobs.cleaning.tables import clean_tables
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.results import ResultTable
 from npr_spark.storage.locks import can_lock, only_writer
+from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 
-def clean(workspace: Workspace, dry_run: bool = False) -> list[Finding]:
+def clean(workspace: Workspace, dry_run: bool = False) -> list[ResultTable]:
     """Delete what is past its retention, and erase deleted users from what stays.
 
     Returns what went, and what still holds a deleted user. Raises if anything could not go.

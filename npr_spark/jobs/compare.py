@@ -13,31 +13,32 @@ from pyspark.sql import functions as F
 from npr_spark.config.sources import Source
 from npr_spark.config.studies import ALS, Strengths
 from npr_spark.core.arrays import to_matrix
-from npr_spark.core.models.factors import Factors
-from npr_spark.core.studies.checkpoints import POPULAR
-from npr_spark.core.studies.comparison import HeldOut, Scores, comparison
-from npr_spark.core.studies.findings import Finding
-from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.errors import DataError
+from npr_spark.evaluation.checkpoints import POPULAR
+from npr_spark.evaluation.comparison import HeldOut, Scores, comparison
+from npr_spark.ingest import catalog, layouts
+from npr_spark.ingest.reader import read_source
 from npr_spark.jobs.features import features
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import fit_model
-from npr_spark.jobs.workspace import Workspace
-from npr_spark.pages.rendering import findings_page
-from npr_spark.storage.sources.reader import read_source
-from npr_spark.transforms import catalog, held_out, layouts
+from npr_spark.models.factors import Factors
+from npr_spark.models.versions.item_side import ItemSide
+from npr_spark.reporting.rendering import findings_page
+from npr_spark.results import ResultTable
+from npr_spark.transforms import held_out
 from npr_spark.transforms.als import als_factors
+from npr_spark.workspace import Workspace
 
 OURS, MLLIB = "npr-spark", "MLlib ALS"
 
 log = logging.getLogger(__name__)
 
 
-def compare(workspace: Workspace) -> list[Finding]:
+def compare(workspace: Workspace) -> list[ResultTable]:
     """It registers no model, and leaves the warehouse's own tables alone."""
     config, settings, k = workspace.config, workspace.config.compare, workspace.config.recommend.k
-    side = workspace.aside("compare")
+    side = workspace.namespace("compare")
     ingest(side)
     items_read = side.warehouse.read("items").rows
     users = _hold_out(side)

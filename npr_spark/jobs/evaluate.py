@@ -7,16 +7,16 @@ from functools import partial
 from typing import Any
 
 from npr_spark.config.sources import Source
-from npr_spark.core.products.precision import precision_by_rank
-from npr_spark.core.ranking.metrics import PER_USER, f1
-from npr_spark.core.versions.manifest import HELD_OUT
 from npr_spark.errors import ConfigError, DataError
-from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.sources.reader import read_source
+from npr_spark.ingest import layouts
+from npr_spark.ingest.catalog import with_same_id_type
+from npr_spark.ingest.reader import read_source
+from npr_spark.models.versions.manifest import HELD_OUT
+from npr_spark.products.precision import precision_by_rank
+from npr_spark.ranking.metrics import PER_USER, f1
+from npr_spark.scoring.image_lists import UserPartitions, list_metrics
 from npr_spark.tables import PRODUCT_LISTS
-from npr_spark.transforms import layouts
-from npr_spark.transforms.catalog import with_same_id_type
-from npr_spark.transforms.image_lists import Audience, list_metrics
+from npr_spark.workspace import Workspace
 
 Metrics = dict[tuple[str, int], dict[str, float]]
 
@@ -75,7 +75,7 @@ def image_metrics(workspace: Workspace) -> Metrics:
     share = min(1, config.evaluate.max_users / manifest.users)
     buckets = math.ceil(share * manifest.buckets)
     rows = list_metrics(
-        Audience.of_shards(workspace.spark, buckets, files.shard),
+        UserPartitions.of_shards(workspace.spark, buckets, files.shard),
         partial(files.item_side, config.recommend.device),
         sorted(set(config.evaluate.k)),
         config.recommend.memory_mb,

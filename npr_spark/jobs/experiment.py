@@ -14,28 +14,30 @@ from pyspark.sql import functions as F
 from npr_spark.config import Config
 from npr_spark.config.loading import updated
 from npr_spark.config.schema import Sample
-from npr_spark.core.studies import bootstrap
-from npr_spark.core.studies.comparison import Scores
-from npr_spark.core.studies.findings import Finding
-from npr_spark.core.studies.paper_findings import findings
-from npr_spark.core.studies.paper_grid import PRESETS, Changes, paper_grid
+from npr_spark.evaluation import bootstrap
+from npr_spark.evaluation.comparison import Scores
+from npr_spark.experiments.paper_findings import findings
+from npr_spark.experiments.paper_grid import PRESETS, Changes, paper_grid
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.trials import Trials
-from npr_spark.jobs.workspace import Workspace
 from npr_spark.keys import key_of
-from npr_spark.pages.experiment import experiment_page
+from npr_spark.reporting.experiment import experiment_page
+from npr_spark.results import ResultTable
 from npr_spark.storage.mlflow_runs import Run
+from npr_spark.workspace import Workspace
 
 SCORES, SCORES_FILE = "scores", "users.parquet"
 
 log = logging.getLogger(__name__)
 
 
-def experiment(workspace: Workspace) -> list[Finding]:
+def experiment(workspace: Workspace) -> list[ResultTable]:
     """It registers no model, and leaves the warehouse's own tables alone."""
     config, settings = workspace.config, workspace.config.experiment
     preset, shares = PRESETS[settings.preset], settings.model_dump(include={"test", "validation"})
-    side = workspace.aside("experiment", sample=Sample(**shares), train=config.train.machinery())
+    side = workspace.namespace(
+        "experiment", sample=Sample(**shares), train=config.train.machinery()
+    )
     ingest(side)
     trials = Trials(side, min(preset.most_users, config.evaluate.max_users))
     protocol = {

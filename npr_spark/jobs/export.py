@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import IMAGES, PRODUCTS
-from npr_spark.jobs.publishing import allowed_lists
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.publishing.lists import allowed_lists
 from npr_spark.storage.files import spark_location
 from npr_spark.tables import PRODUCT_LISTS
 from npr_spark.transforms.list_filters import one_row_a_user
+from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

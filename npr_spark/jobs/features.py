@@ -5,11 +5,11 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from npr_spark.core.contexts import context_class, contexts_of, reads_image_files
-from npr_spark.jobs.image_files import with_image_features
-from npr_spark.jobs.image_networks import pinned_network
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.features.contexts import context_class, contexts_of, reads_image_files
+from npr_spark.image_cache.features import with_image_features
+from npr_spark.image_cache.networks import pinned_network
 from npr_spark.transforms.item_features import fitting_sample, item_features
+from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

@@ -9,25 +9,26 @@ from pyspark.sql import functions as F
 from npr_spark.config import Config
 from npr_spark.config.checks import check_jobs
 from npr_spark.config.sources import FOR_IMAGES, FOR_PRODUCTS, Source
-from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import ids_in, key_of_ids
-from npr_spark.jobs import runs
-from npr_spark.jobs.intake import Intake
-from npr_spark.jobs.like_sources import LikeSources, matched
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.ingest import catalog, rejected
+from npr_spark.ingest.attributes import with_common_attributes
+from npr_spark.ingest.intake import Intake
+from npr_spark.ingest.like_sources import LikeSources, matched
+from npr_spark.publishing import runs
+from npr_spark.results import ResultTable
 from npr_spark.storage.commits import FORMAT, OLDEST_FORMAT
-from npr_spark.storage.sources.state import source_key
-from npr_spark.transforms import catalog, hashing, rejected
-from npr_spark.transforms.attributes import with_common_attributes
+from npr_spark.storage.source_keys import source_key
+from npr_spark.transforms import hashing
 from npr_spark.transforms.list_filters import without
+from npr_spark.workspace import Workspace
 
 BY_USER = {"user_id": "user_id"}
 
 log = logging.getLogger(__name__)
 
 
-def ingest(workspace: Workspace) -> list[Finding]:
+def ingest(workspace: Workspace) -> list[ResultTable]:
     """Replace the tables of the sources, less deleted users, and return what each source held.
 
     Every source is checked before any table is replaced.

@@ -9,27 +9,27 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from npr_spark.core.products.catalog import DESCRIPTION_LENGTH
-from npr_spark.core.products.enrichment import TagPool
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.model import ProductModel
-from npr_spark.core.products.text_model import PretrainedTextModel
-from npr_spark.core.products.trees import TopicTree
 from npr_spark.filters.resolving import resolve_rules
 from npr_spark.filters.rules import PRODUCTS, Rules
-from npr_spark.jobs.image_files import with_image_features
-from npr_spark.jobs.publishing import publish_lists, require_some_allowed
-from npr_spark.jobs.served_models import log_model
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.image_cache.features import with_image_features
+from npr_spark.products.catalog import DESCRIPTION_LENGTH
+from npr_spark.products.enrichment import TagPool
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.model import ProductModel
+from npr_spark.products.text_model import PretrainedTextModel
+from npr_spark.products.trees import TopicTree
+from npr_spark.publishing.lists import publish_lists, require_some_allowed
+from npr_spark.publishing.served_models import log_model
+from npr_spark.scoring import product_lists
 from npr_spark.serving import products as serving
 from npr_spark.storage.mlflow_runs import MODEL_DATA
 from npr_spark.storage.model_files import loaded
 from npr_spark.storage.registry import Version
 from npr_spark.storage.warehouse import Table, shared_lineage
 from npr_spark.tables import PRODUCT_LISTS, WITHHELD_PRODUCTS
-from npr_spark.transforms import product_lists
 from npr_spark.transforms.arrow_udfs import arrow_schema
 from npr_spark.transforms.list_filters import as_ids
+from npr_spark.workspace import Workspace
 
 WORD_SAMPLE = 200_000
 WHY_EMPTY = (
@@ -61,7 +61,7 @@ def products(workspace: Workspace) -> None:
         log_model(run, rules)
         version = registry.register(registry.product_model, run)
         served = write_lists(workspace, version, rules)
-        registry.crown(registry.product_model, version)
+        registry.set_champion(registry.product_model, version)
         unmatched = tables["photos"].rows.select("user_id").distinct().count() - served
         run.log_metrics({"users_with_lists": served, "users_without_evidence": unmatched})
     log.info("%s users have lists, and %s had no usable evidence", f"{served:,}", f"{unmatched:,}")

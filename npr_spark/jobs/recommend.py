@@ -4,15 +4,15 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from npr_spark.config.checks import check_jobs
-from npr_spark.core.versions.manifest import Manifest
 from npr_spark.filters.rules import IMAGES, Rules
-from npr_spark.jobs.catalog_changes import todays_items
-from npr_spark.jobs.publishing import publish_lists
-from npr_spark.jobs.workspace import Workspace
-from npr_spark.storage.sources.reader import read_source
-from npr_spark.transforms import layouts
-from npr_spark.transforms.image_lists import Audience, image_lists, user_rows, with_todays_likes
+from npr_spark.ingest import layouts
+from npr_spark.ingest.reader import read_source
+from npr_spark.models.versions.manifest import Manifest
+from npr_spark.publishing.lists import publish_lists
+from npr_spark.scoring.catalog_changes import todays_items
+from npr_spark.scoring.image_lists import UserPartitions, image_lists, user_rows, with_todays_likes
 from npr_spark.transforms.list_filters import as_ids
+from npr_spark.workspace import Workspace
 
 WHY_EMPTY = "every user is deleted, or has liked or may not be shown each item that is allowed"
 
@@ -23,11 +23,11 @@ def recommend(workspace: Workspace) -> None:
     version = registry.resolve(registry.image_model, settings.model)
     files, rules = version.run.files(), workspace.rules(IMAGES).require_whole()
     manifest, items = files.manifest(), todays_items(workspace, files, rules)
-    users = Audience.of_shards(workspace.spark, manifest.buckets, files.shard)
+    users = UserPartitions.of_shards(workspace.spark, manifest.buckets, files.shard)
     trained = user_rows(users, manifest)
     if (rows := _todays_users(workspace, trained, manifest, rules)) is not trained:
         rows = rows.localCheckpoint()
-        users = Audience.of_rows(rows, rows.count())
+        users = UserPartitions.of_rows(rows, rows.count())
     lists = image_lists(users, items, manifest, settings.k, settings.memory_mb)
     eligible = int(rules.listing.allows(items.item_ids()).sum())
     publish_lists(workspace, settings.table, lists, version.number, rules, eligible, WHY_EMPTY)

@@ -7,27 +7,27 @@ from itertools import compress
 
 import pyarrow as pa
 
-from npr_spark.core.images.decoding import thumbnail
-from npr_spark.core.studies.comparison import comparison
-from npr_spark.core.studies.exposure import exposure
-from npr_spark.core.studies.user_views import Id, UserView
 from npr_spark.errors import DataError
+from npr_spark.evaluation.comparison import comparison
+from npr_spark.features.images.decoding import thumbnail
 from npr_spark.filters.listing import Listing
 from npr_spark.filters.rules import IMAGES, PRODUCTS, Rules
-from npr_spark.jobs import published_lists
-from npr_spark.jobs.held_out_scores import K, first_shard, held_out_scores
-from npr_spark.jobs.published_lists import Row
-from npr_spark.jobs.publishing import allowed_lists
-from npr_spark.jobs.stored_reports import PAGE, WAREHOUSE_PAGE
-from npr_spark.jobs.taste_evidence import taste_evidence
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.fitting.held_out_scores import K, first_shard, held_out_scores
+from npr_spark.image_cache.extraction import openable
 from npr_spark.limits import IMAGE_BYTES
-from npr_spark.pages.report import ImageReport, report_page
+from npr_spark.publishing.lists import allowed_lists
+from npr_spark.publishing.stored_reports import PAGE, WAREHOUSE_PAGE
+from npr_spark.reporting import published_lists
+from npr_spark.reporting.exposure import exposure
+from npr_spark.reporting.published_lists import Row
+from npr_spark.reporting.report import ImageReport, report_page
+from npr_spark.reporting.taste_evidence import taste_evidence
+from npr_spark.reporting.user_views import Id, UserView
 from npr_spark.storage import files
 from npr_spark.storage.registry import Version
 from npr_spark.storage.warehouse import Table
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
-from npr_spark.transforms.image_files import openable
+from npr_spark.workspace import Workspace
 
 SHOWN_USERS, SHOWN_LIKES, SHOWN_RANKS = 4, 10, 5
 THUMBNAIL_SIDE = 144

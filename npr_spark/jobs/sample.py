@@ -3,13 +3,13 @@
 import logging
 from uuid import uuid4
 
-from npr_spark.core.training.tuple_draws import TupleRule
 from npr_spark.errors import DataError
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.ingest.attributes import by_user_index
 from npr_spark.storage.warehouse import shared_lineage
+from npr_spark.training.tuple_draws import TupleRule
 from npr_spark.transforms import tuples
-from npr_spark.transforms.attributes import by_user_index
 from npr_spark.transforms.split import numbered, with_parts
+from npr_spark.workspace import Workspace
 
 LIKES_PER_BUCKET = 100_000
 

@@ -2,12 +2,12 @@
 
 from pyspark.sql import functions as F
 
-from npr_spark.core.studies.findings import Finding
 from npr_spark.errors import DataError
-from npr_spark.jobs import published_lists
-from npr_spark.jobs.published_lists import Row
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.reporting import published_lists
+from npr_spark.reporting.published_lists import Row
+from npr_spark.results import ResultTable
 from npr_spark.storage.warehouse import Table
+from npr_spark.workspace import Workspace
 
 SHOWN_LIKES, SHOWN_BLOCKS = 10, 3
 UNEXPLAINED = {
@@ -16,7 +16,7 @@ UNEXPLAINED = {
 }
 
 
-def show(workspace: Workspace, user_id: str | int) -> list[Finding]:
+def show(workspace: Workspace, user_id: str | int) -> list[ResultTable]:
     found = []
     for name, present in {"image": _images, "product": _products}.items():
         if table := workspace.warehouse.find(f"{name}_recommendations"):
@@ -28,7 +28,9 @@ def show(workspace: Workspace, user_id: str | int) -> list[Finding]:
     return found
 
 
-def _images(workspace: Workspace, table: Table, lists: dict[str | int, list[Row]]) -> list[Finding]:
+def _images(
+    workspace: Workspace, table: Table, lists: dict[str | int, list[Row]]
+) -> list[ResultTable]:
     version = table.notes["model_version"]
     model = workspace.registry.version(workspace.registry.image_model, version).run.files()
     (user,) = published_lists.image_views(workspace, lists, model)
@@ -49,15 +51,15 @@ def _images(workspace: Workspace, table: Table, lists: dict[str | int, list[Row]
     columns = ["rank", "item", "about", "score", "why", "nearest like"]
     liked = [[item, items[item].caption] for item in likes]
     return [
-        Finding(f"{len(likes)} of {len(user.likes):,} likes", ["item", "about"], liked),
-        Finding(f"Images, from model version {version}", columns, rows),
+        ResultTable(f"{len(likes)} of {len(user.likes):,} likes", ["item", "about"], liked),
+        ResultTable(f"Images, from model version {version}", columns, rows),
     ]
 
 
 def _products(
     workspace: Workspace, table: Table, lists: dict[str | int, list[Row]]
-) -> list[Finding]:
+) -> list[ResultTable]:
     (own,) = published_lists.with_titles(workspace, lists).values()
     columns = ["rank", "product_id", "title", "score", "topic", "evidence"]
     title = f"Products, from model version {table.notes['model_version']}"
-    return [Finding(title, columns, [[row[name] for name in columns] for row in own])]
+    return [ResultTable(title, columns, [[row[name] for name in columns] for row in own])]

@@ -5,10 +5,10 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 
 from npr_spark.filters.rules import IMAGES
-from npr_spark.jobs.catalog_changes import todays_items
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.scoring.catalog_changes import todays_items
 from npr_spark.tables import SIMILAR_ITEMS
 from npr_spark.transforms.arrow_udfs import map_batches
+from npr_spark.workspace import Workspace
 
 
 def similar(workspace: Workspace) -> None:

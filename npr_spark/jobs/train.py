@@ -10,24 +10,24 @@ import torch
 
 from npr_spark.config import Config
 from npr_spark.core.devices import chosen_device
-from npr_spark.core.recipes.choice import recipe_for
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.training.checkpoints import Checkpoints
-from npr_spark.core.training.team import ALONE, Team
-from npr_spark.core.training.trainer import Report
-from npr_spark.core.versions.export import export
-from npr_spark.core.versions.manifest import HELD_OUT, Manifest
 from npr_spark.filters.rules import IMAGES
-from npr_spark.jobs.promotion import promote
-from npr_spark.jobs.served_models import log_model
-from npr_spark.jobs.training_inputs import TrainingInputs
-from npr_spark.jobs.warm_starts import StoredStart, champions_start
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.fitting.inputs import TrainingInputs
+from npr_spark.fitting.promotion import promote
+from npr_spark.fitting.warm_starts import StoredStart, champions_start
 from npr_spark.keys import key_of
+from npr_spark.models.recipes.choice import recipe_for
+from npr_spark.models.recipes.default import DefaultRecipe
+from npr_spark.models.versions.export import export
+from npr_spark.models.versions.manifest import HELD_OUT, Manifest
+from npr_spark.publishing.served_models import log_model
 from npr_spark.storage import files
 from npr_spark.storage.checkpoint_files import checkpoint_files, checkpoints
 from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
 from npr_spark.storage.workers import run_on_workers
+from npr_spark.training.checkpoints import Checkpoints
+from npr_spark.training.team import ALONE, Team
+from npr_spark.training.trainer import Report
+from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
 

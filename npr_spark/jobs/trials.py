@@ -8,17 +8,17 @@ from npr_spark.config import Config
 from npr_spark.config.schema import Features
 from npr_spark.core.arrays import Array
 from npr_spark.core.devices import chosen_device
-from npr_spark.core.recipes.choice import recipe_for
-from npr_spark.core.studies.trial_scores import trial_scores
-from npr_spark.core.training.data import Chunk, TrainingData
-from npr_spark.core.training.splits import POSITIVES, Stage
-from npr_spark.core.training.team import ALONE
-from npr_spark.core.training.trainer import Report
-from npr_spark.core.training.tuple_draws import TUPLES_PER_CHUNK, TupleRule
+from npr_spark.evaluation.trial_scores import trial_scores
+from npr_spark.fitting.inputs import TrainingInputs
 from npr_spark.jobs.features import features
 from npr_spark.jobs.sample import sample
-from npr_spark.jobs.training_inputs import TrainingInputs
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.models.recipes.choice import recipe_for
+from npr_spark.training.data import Chunk, TrainingData
+from npr_spark.training.splits import POSITIVES, Stage
+from npr_spark.training.team import ALONE
+from npr_spark.training.trainer import Report
+from npr_spark.training.tuple_draws import TUPLES_PER_CHUNK, TupleRule
+from npr_spark.workspace import Workspace
 
 BUCKETS_KEPT_DRAWN = 4
 

@@ -10,18 +10,19 @@ import yaml
 
 from npr_spark.config import Config
 from npr_spark.config.loading import with_train_settings
-from npr_spark.core.studies import bootstrap, search
-from npr_spark.core.studies.comparison import Scores
-from npr_spark.core.studies.findings import Finding
-from npr_spark.core.studies.search import OutOfTimeError, Point
 from npr_spark.credentials import is_secret, redacted
 from npr_spark.errors import DivergedError
+from npr_spark.evaluation import bootstrap
+from npr_spark.evaluation.comparison import Scores
+from npr_spark.experiments import search
+from npr_spark.experiments.search import OutOfTimeError, Point
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.trials import Trials
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.results import ResultTable
 from npr_spark.storage import files
 from npr_spark.storage.mlflow_runs import Run
 from npr_spark.transforms.split import with_parts
+from npr_spark.workspace import Workspace
 
 METRIC = "ndcg_at_20"
 SHOWN_TRIALS = 10
@@ -29,7 +30,7 @@ SHOWN_TRIALS = 10
 log = logging.getLogger(__name__)
 
 
-def tune(workspace: Workspace) -> list[Finding]:
+def tune(workspace: Workspace) -> list[ResultTable]:
     """The settings as they are get the first trial, and stay unless another scores higher."""
     config, settings = workspace.config, workspace.config.tune
     deadline = time.monotonic() + 60 * settings.minutes
@@ -59,7 +60,7 @@ def tune(workspace: Workspace) -> list[Finding]:
         gain = None if scores[METRIC] is first else bootstrap.gain([scores[METRIC]], [first])
         rows.append([_shown(point), bootstrap.mean(scores[METRIC]), gain])
     title = f"The best of {len(ranked)} trials, on validation likes"
-    return [Finding(title, ["settings", "NDCG@20", "over the first trial"], rows)]
+    return [ResultTable(title, ["settings", "NDCG@20", "over the first trial"], rows)]
 
 
 def _to_keep(config: Config) -> dict[str, Any]:
@@ -84,7 +85,7 @@ def _without_test_likes(workspace: Workspace) -> Trials:
     """Trials are scored on likes of their own, since a fit adapts to its validation likes."""
     config = workspace.config
     share, recency = min(config.sample.validation, 0.25) or 0.1, config.train.recency
-    side = workspace.aside(
+    side = workspace.namespace(
         "tune",
         seed=config.seed ^ 1,
         sample=config.sample.model_copy(update={"validation": share, "test": share}),

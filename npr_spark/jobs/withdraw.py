@@ -9,12 +9,12 @@ from pyspark.sql import DataFrame
 
 from npr_spark.errors import DataError, NprSparkError
 from npr_spark.filters.rules import IMAGES, PRODUCTS, Catalog, Rules
-from npr_spark.jobs import leftovers, runs, stored_reports
-from npr_spark.jobs.publishing import obeys
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.publishing import leftovers, runs, stored_reports
+from npr_spark.publishing.lists import obeys
 from npr_spark.storage.warehouse import Table
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS, WRITTEN_BY
 from npr_spark.transforms.list_filters import matching, without
+from npr_spark.workspace import Workspace
 
 MAIN_LISTS = IMAGE_LISTS, PRODUCT_LISTS
 WORKING_TABLES = WRITTEN_BY.keys() - {*MAIN_LISTS, SIMILAR_ITEMS}
@@ -148,7 +148,7 @@ def _update_models(
     takedown: Takedown,
 ) -> None:
     # Imported here, so that the lists are cut even if MLflow is broken.
-    from npr_spark.jobs.served_models import update_rules
+    from npr_spark.publishing.served_models import update_rules
 
     registry, name, own = workspace.registry, workspace.model_name(catalog), rules[catalog]
     champion, versions = registry.find_champion(name), registry.own_versions(name)

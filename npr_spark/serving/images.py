@@ -14,12 +14,12 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import Array
 
-from npr_spark.core.versions import shards
-from npr_spark.core.versions.item_side import ItemSide, Rules
-from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.errors import DataError
 from npr_spark.filters.listing import Listing
 from npr_spark.ids import as_int64
+from npr_spark.models.versions import shards
+from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
     ID_TYPES,

@@ -13,8 +13,8 @@ from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import AnyType, Array
 from numpy.typing import NDArray
 
-from npr_spark.core.products.model import ProductModel
 from npr_spark.errors import DataError
+from npr_spark.products.model import ProductModel
 from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
     ID_TYPES,

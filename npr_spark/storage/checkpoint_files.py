@@ -6,8 +6,8 @@ from datetime import timedelta
 import safetensors.torch
 from torch import Tensor
 
-from npr_spark.core.training.checkpoints import Checkpoints
 from npr_spark.storage import files
+from npr_spark.training.checkpoints import Checkpoints
 
 FOLDER = "_checkpoints"
 OURS = r"/\.?[0-9a-f]{32}-[^/]*\.safetensors(\.partial)?$"

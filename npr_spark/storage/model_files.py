@@ -13,10 +13,10 @@ from urllib.request import url2pathname
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from npr_spark.core.versions import manifest, shards
-from npr_spark.core.versions.item_side import ITEMS_FILE, ItemSide
-from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.databricks import is_volume
+from npr_spark.models.versions import manifest, shards
+from npr_spark.models.versions.item_side import ITEMS_FILE, ItemSide
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
 
 Model = TypeVar("Model")
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import fs
 
-from npr_spark.core.training.data import Chunk
 from npr_spark.extras import is_installed, require_extra
 from npr_spark.storage.files import located
+from npr_spark.training.data import Chunk
 
 Reader = Callable[[Sequence[str]], Iterator[Chunk]]
 

@@ -133,7 +133,7 @@ class Registry:
                 raise
         return self._new_version(name, run, replaced="0")
 
-    def crown(self, name: str, version: Version) -> None:
+    def set_champion(self, name: str, version: Version) -> None:
         """It remembers the champion that it replaces."""
         self.require_own(name)
         if last := self.find_champion(name):

@@ -85,7 +85,7 @@ class Subfolders:
         endings = (uri.rpartition(f"/{name}/")[2] for uri in rows.inputFiles())
         return sorted(f"{self._location(name)}/{ending}" for ending in endings)
 
-    def aside(self, study: str) -> Self:
+    def namespace(self, study: str) -> Self:
         return replace(self, root=f"{self.root}/_{study}")
 
     def _location(self, name: str) -> str:
@@ -139,7 +139,7 @@ class CatalogSchema:
     def replaced_files(self, name: str, rows: DataFrame) -> None:
         """Return None, since only Spark may list a managed table's files."""
 
-    def aside(self, study: str) -> Self:
+    def namespace(self, study: str) -> Self:
         return replace(self, prefix=f"_{study}_")
 
 

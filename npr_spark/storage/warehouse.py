@@ -84,8 +84,8 @@ class Warehouse:
         home = (CatalogSchema if config.in_catalog() else Subfolders)(config.warehouse)
         return cls(spark, home, config.folder(), config.clean.retention(), pinned, own_session)
 
-    def aside(self, study: str) -> Self:
-        return replace(self, home=self.home.aside(study), folder=f"{self.folder}/_{study}")
+    def namespace(self, study: str) -> Self:
+        return replace(self, home=self.home.namespace(study), folder=f"{self.folder}/_{study}")
 
     def read(self, name: str) -> Table:
         """The latest version, pinned: later commits do not change its rows."""

@@ -9,8 +9,8 @@ from pyspark.sql import SparkSession
 from torch import distributed
 
 from npr_spark.core.devices import chosen_device
-from npr_spark.core.training.team import Team
 from npr_spark.errors import NprSparkError, SetupError
+from npr_spark.training.team import Team
 
 Work = Callable[[Team, torch.device], None]
 GPUS_A_TASK = "spark.task.resource.gpu.amount"

@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from npr_spark.core.arrays import from_matrix
-from npr_spark.core.contexts import Context
+from npr_spark.features.contexts import Context
 from npr_spark.transforms.arrow_udfs import map_batches
 from npr_spark.transforms.hashing import sample_of
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.core.training.splits import PARTS, POSITIVES, Bucket
-from npr_spark.core.training.tuple_draws import TUPLES_PER_CHUNK, TupleRule
+from npr_spark.training.splits import PARTS, POSITIVES, Bucket
+from npr_spark.training.tuple_draws import TUPLES_PER_CHUNK, TupleRule
 from npr_spark.transforms.arrow_udfs import map_groups
 from npr_spark.transforms.split import order
 

@@ -7,13 +7,13 @@ import numpy as np
 import pyarrow.compute as pc
 
 from npr_spark.core.arrays import indicator
-from npr_spark.core.contexts import Regions, Topics, Visual
-from npr_spark.core.ranking.metrics import per_user
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
 from npr_spark.core.synthetic import synthetic_likes
-from npr_spark.core.training.data import TrainingData
-from npr_spark.core.training.tuple_draws import draw_tuples
+from npr_spark.features.contexts import Regions, Topics, Visual
+from npr_spark.ranking.metrics import per_user
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
+from npr_spark.training.data import TrainingData
+from npr_spark.training.tuple_draws import draw_tuples
 
 
 @cache

@@ -8,15 +8,15 @@ from fits import ndcg, training_data
 from scipy import sparse
 
 from npr_spark.core.arrays import indicator, placed
-from npr_spark.core.models.attributes import AttributeLifts, UserAttributes, fan_counts, log_lifts
-from npr_spark.core.models.popularity import Popularity
-from npr_spark.core.models.recency import weighed_by_recency
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.presets import DefaultSettings
-from npr_spark.core.training.data import TrainingData
-from npr_spark.core.versions import shards
-from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.models.attributes import AttributeLifts, UserAttributes, fan_counts, log_lifts
+from npr_spark.models.popularity import Popularity
+from npr_spark.models.recency import weighed_by_recency
+from npr_spark.models.recipes.default import DefaultRecipe
+from npr_spark.models.recipes.presets import DefaultSettings
+from npr_spark.models.versions import shards
+from npr_spark.models.versions.item_side import ItemSide
+from npr_spark.ranking.scorer import Users
+from npr_spark.training.data import TrainingData
 
 USERS, GROUPS, ITEMS = 1200, 4, 200
 QUICK = DefaultSettings(factors=16, epochs=2, temperature=0.2, shared_negatives=128)

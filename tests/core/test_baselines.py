@@ -5,13 +5,13 @@ from fits import training_data
 from torch.nn import functional as F
 
 from npr_spark.core.arrays import indicator
-from npr_spark.core.models.bpr import BPR, BPRLoss
-from npr_spark.core.models.pairs import Pairs
-from npr_spark.core.models.perceptrons import Perceptron, pointwise_loss
-from npr_spark.core.recipes.baselines import BPRRecipe, NCFRecipe
-from npr_spark.core.recipes.presets import BPRSettings, NCFSettings
-from npr_spark.core.training.feed import on_device
-from npr_spark.core.training.optimisers import RowSGD
+from npr_spark.models.bpr import BPR, BPRLoss
+from npr_spark.models.pairs import Pairs
+from npr_spark.models.perceptrons import Perceptron, pointwise_loss
+from npr_spark.models.recipes.baselines import BPRRecipe, NCFRecipe
+from npr_spark.models.recipes.presets import BPRSettings, NCFSettings
+from npr_spark.training.feed import on_device
+from npr_spark.training.optimisers import RowSGD
 
 CPU = torch.device("cpu")
 

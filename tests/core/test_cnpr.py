@@ -5,11 +5,11 @@ import pytest
 import torch
 from scipy import sparse
 
-from npr_spark.core.models.cnpr import CNPR, PairLoss
-from npr_spark.core.models.pairs import Pairs
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
-from npr_spark.core.training.feed import on_device
+from npr_spark.models.cnpr import CNPR, PairLoss
+from npr_spark.models.pairs import Pairs
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
+from npr_spark.training.feed import on_device
 
 USERS, ITEMS, FACTORS = 5, 7, 4
 L2 = {"latent": 0.01, "item": 0.02, "visual": 0.03, "topic": 0.04, "geo": 0.05}

@@ -6,8 +6,8 @@ import pytest
 from sklearn.decomposition import PCA
 
 from npr_spark.core.arrays import from_matrix, unit_rows
-from npr_spark.core.contexts import Nearby, Regions, Topics, Visual, context_class
 from npr_spark.core.synthetic import synthetic_likes
+from npr_spark.features.contexts import Nearby, Regions, Topics, Visual, context_class
 
 
 def places(*points):

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from benchmarks.in_memory import training_data
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.paper import PaperRecipe
-from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
-from npr_spark.core.training.feed import on_device
+from npr_spark.models.recipes.default import DefaultRecipe
+from npr_spark.models.recipes.paper import PaperRecipe
+from npr_spark.models.recipes.presets import DefaultSettings, PaperSettings
+from npr_spark.training.feed import on_device
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 

@@ -3,12 +3,12 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from npr_spark.core.models.blend import Blend
-from npr_spark.core.models.colikes import colike_evidence, nearest_items
-from npr_spark.core.models.pooled import Histories, ItemStatistics, PooledNetwork, SoftmaxLoss
-from npr_spark.core.ranking.scorer import Users
 from npr_spark.core.sparse_products import strongest_products
-from npr_spark.core.training.feed import on_device
+from npr_spark.models.blend import Blend
+from npr_spark.models.colikes import colike_evidence, nearest_items
+from npr_spark.models.pooled import Histories, ItemStatistics, PooledNetwork, SoftmaxLoss
+from npr_spark.ranking.scorer import Users
+from npr_spark.training.feed import on_device
 
 
 def dense_colikes(likes):

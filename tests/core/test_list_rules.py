@@ -6,11 +6,11 @@ import pyarrow as pa
 import pytest
 import torch
 
-from npr_spark.core.models.factors import Factors
-from npr_spark.core.models.popularity import Popularity
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.versions import shards
-from npr_spark.core.versions.item_side import ItemSide, Rules
+from npr_spark.models.factors import Factors
+from npr_spark.models.popularity import Popularity
+from npr_spark.models.versions import shards
+from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.ranking.scorer import Users
 
 ITEMS, K = 900, 12
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from npr_spark.core.arrays import indicator
-from npr_spark.core.ranking.metrics import f1, per_user
-from npr_spark.core.ranking.top_k import Lists
+from npr_spark.ranking.metrics import f1, per_user
+from npr_spark.ranking.top_k import Lists
 
 # User 0 likes 1 and 3, user 1 likes 0, 2, 4 and 5, and user 2, whose list is short, likes 5.
 TRUTH = indicator(np.array([0, 0, 1, 1, 1, 1, 2]), np.array([1, 3, 0, 2, 4, 5, 5]), (3, 6))

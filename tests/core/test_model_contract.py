@@ -12,15 +12,15 @@ from fits import ndcg, training_data
 
 from npr_spark.config.train import Train
 from npr_spark.core.arrays import from_places, indicator
-from npr_spark.core.models.pairs import Pairs
-from npr_spark.core.models.popularity import Popularity
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
-from npr_spark.core.recipes.choice import recipe_for
-from npr_spark.core.studies.paper_grid import PRESETS, paper_grid
-from npr_spark.core.versions import shards
-from npr_spark.core.versions.item_side import ItemSide, Rules
-from npr_spark.core.versions.reasons import reasons
+from npr_spark.experiments.paper_grid import PRESETS, paper_grid
+from npr_spark.models.pairs import Pairs
+from npr_spark.models.popularity import Popularity
+from npr_spark.models.recipes.choice import recipe_for
+from npr_spark.models.versions import shards
+from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.reasons import reasons
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
 from npr_spark.storage.checkpoint_files import checkpoints
 
 GRID = paper_grid(replace(PRESETS["quick"], curves={}), ["geo", "topic", "visual"])

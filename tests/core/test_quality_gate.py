@@ -11,23 +11,23 @@ import torch
 
 from npr_spark.config.nightly import Gates
 from npr_spark.core.arrays import indicator
-from npr_spark.core.models.attributes import AttributeLifts
-from npr_spark.core.models.blend import Blend
-from npr_spark.core.models.factors import Factors
-from npr_spark.core.models.popularity import Popularity
-from npr_spark.core.models.reranked import Reranked, pair_features
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.studies.checkpoints import Checkpoint
-from npr_spark.core.versions import shards
-from npr_spark.core.versions.item_side import ItemSide
-from npr_spark.core.versions.manifest import ITEM_SIDE, Manifest
-from npr_spark.core.versions.promotion import (
+from npr_spark.evaluation.checkpoints import Checkpoint
+from npr_spark.evaluation.gate import (
     failure_against_champion,
     failure_against_popular,
     is_finite,
 )
-from npr_spark.jobs.held_out_scores import compared_scores, held_out_scores
-from npr_spark.jobs.promotion import judge
+from npr_spark.fitting.held_out_scores import compared_scores, held_out_scores
+from npr_spark.fitting.promotion import judge
+from npr_spark.models.attributes import AttributeLifts
+from npr_spark.models.blend import Blend
+from npr_spark.models.factors import Factors
+from npr_spark.models.popularity import Popularity
+from npr_spark.models.reranked import Reranked, pair_features
+from npr_spark.models.versions import shards
+from npr_spark.models.versions.item_side import ItemSide
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.ranking.scorer import Users
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.storage.registry import Version
 
@@ -101,7 +101,7 @@ def test_as_many_shards_are_read_as_the_sample_needs(store, tmp_path, monkeypatc
     rows = pq.read_table(first)
     pq.write_table(rows.slice(0, 0), first)
     assert f"its NDCG on {USERS - len(rows)} users is" in refusal(poor, champion)
-    monkeypatch.setattr("npr_spark.jobs.held_out_scores.USERS", 120)
+    monkeypatch.setattr("npr_spark.fitting.held_out_scores.USERS", 120)
     (tmp_path / "2" / shards.shard_file(7)).unlink()
     assert len(compared_scores(poor, champion).activity) == 120
 

@@ -9,15 +9,15 @@ import torch
 from fits import demo_data, ndcg, training_data
 
 from npr_spark.core.arrays import indicator
-from npr_spark.core.models.popularity import Popularity
-from npr_spark.core.ranking.scorer import Users
-from npr_spark.core.ranking.top_k import top_k
-from npr_spark.core.recipes.default import DefaultRecipe
-from npr_spark.core.recipes.paper import PaperRecipe
-from npr_spark.core.recipes.presets import DefaultSettings, PaperSettings
-from npr_spark.core.recipes.warm_start import WarmStart
-from npr_spark.core.training import like_stream
-from npr_spark.core.versions.item_side import ItemSide
+from npr_spark.models.popularity import Popularity
+from npr_spark.models.recipes.default import DefaultRecipe
+from npr_spark.models.recipes.paper import PaperRecipe
+from npr_spark.models.recipes.presets import DefaultSettings, PaperSettings
+from npr_spark.models.recipes.warm_start import WarmStart
+from npr_spark.models.versions.item_side import ItemSide
+from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.top_k import top_k
+from npr_spark.training import like_stream
 
 CPU = torch.device("cpu")
 QUICK = DefaultSettings(factors=32, epochs=4, temperature=0.2, shared_negatives=256)

@@ -6,8 +6,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from npr_spark.core.versions.manifest import Manifest
 from npr_spark.errors import DataError
+from npr_spark.models.versions.manifest import Manifest
 from npr_spark.serving.images import ImageRecommender
 
 RELEASED = Path(__file__).parents[1] / "released" / "models-3"

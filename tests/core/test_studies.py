@@ -6,14 +6,15 @@ import pytest
 from scipy import sparse
 
 from npr_spark.core.arrays import indicator
-from npr_spark.core.studies import bootstrap, search
-from npr_spark.core.studies.comparison import HeldOut, comparison
-from npr_spark.core.studies.evidence import TasteSample
-from npr_spark.core.studies.exposure import exposure
-from npr_spark.core.studies.findings import cell_text
-from npr_spark.core.studies.paper_findings import SHOWN, findings
-from npr_spark.core.studies.paper_grid import PRESETS, paper_grid
-from npr_spark.pages import charts
+from npr_spark.evaluation import bootstrap
+from npr_spark.evaluation.comparison import HeldOut, comparison
+from npr_spark.experiments import search
+from npr_spark.experiments.paper_findings import SHOWN, findings
+from npr_spark.experiments.paper_grid import PRESETS, paper_grid
+from npr_spark.reporting import charts
+from npr_spark.reporting.evidence import TasteSample
+from npr_spark.reporting.exposure import exposure
+from npr_spark.results import cell_text
 
 
 def test_an_interval_is_about_two_standard_errors_each_way(rng):

@@ -10,9 +10,14 @@ import torch
 from fits import demo_data, ndcg, training_data
 from torch import distributed
 
-from npr_spark.core.recipes.choice import recipe_for
-from npr_spark.core.recipes.presets import BPRSettings, DefaultSettings, NCFSettings, PaperSettings
-from npr_spark.core.training.team import ALONE, Team
+from npr_spark.models.recipes.choice import recipe_for
+from npr_spark.models.recipes.presets import (
+    BPRSettings,
+    DefaultSettings,
+    NCFSettings,
+    PaperSettings,
+)
+from npr_spark.training.team import ALONE, Team
 
 BUCKETS = 3
 SECOND_MEMBERS_USERS = slice(1, None, BUCKETS)

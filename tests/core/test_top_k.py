@@ -5,8 +5,8 @@ import pytest
 import torch
 from scipy import sparse
 
-from npr_spark.core.ranking.scorer import Scorer, Users
-from npr_spark.core.ranking.top_k import top_k
+from npr_spark.ranking.scorer import Scorer, Users
+from npr_spark.ranking.top_k import top_k
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from scipy import sparse
 from torch import nn
 from torch.nn import functional as F
 
-from npr_spark.core.training.feed import ahead
-from npr_spark.core.training.optimisers import RowAdam, SphereAdagrad
-from npr_spark.core.training.trainer import EarlyStopping, fit
-from npr_spark.core.training.tuple_draws import draw_tuples
 from npr_spark.errors import DivergedError
+from npr_spark.training.feed import ahead
+from npr_spark.training.optimisers import RowAdam, SphereAdagrad
+from npr_spark.training.trainer import EarlyStopping, fit
+from npr_spark.training.tuple_draws import draw_tuples
 
 
 def test_row_adam_is_adam_on_the_touched_rows(rng, device):

@@ -8,8 +8,8 @@ import yaml
 from benchmarks.servers import connect_server
 from npr_spark.cli.runner import run_jobs
 from npr_spark.config import load_config
-from npr_spark.jobs.workspace import Workspace
 from npr_spark.storage.session import start_spark
+from npr_spark.workspace import Workspace
 
 
 @pytest.fixture(scope="session")

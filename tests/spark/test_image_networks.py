@@ -10,19 +10,19 @@ from pyspark.sql import functions as F
 
 from npr_spark.config.loading import updated
 from npr_spark.config.schema import Images
-from npr_spark.core.images.pretrained import NetworkVersion
-from npr_spark.core.versions.manifest import NETWORK_FILE
 from npr_spark.errors import DataError
+from npr_spark.features.images.pretrained import NetworkVersion
+from npr_spark.fitting.warm_starts import champions_start
+from npr_spark.image_cache.extraction import files_of
+from npr_spark.image_cache.features import with_image_features
+from npr_spark.image_cache.networks import TABLE, pinned_network
 from npr_spark.jobs.features import features
-from npr_spark.jobs.image_files import with_image_features
-from npr_spark.jobs.image_networks import TABLE, pinned_network
 from npr_spark.jobs.ingest import ingest
-from npr_spark.jobs.new_items import write_new_items
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
-from npr_spark.jobs.warm_starts import champions_start
+from npr_spark.models.versions.manifest import NETWORK_FILE
+from npr_spark.scoring.new_items import write_new_items
 from npr_spark.storage import files
-from npr_spark.transforms.image_files import files_of
 
 transformers = pytest.importorskip("transformers")
 

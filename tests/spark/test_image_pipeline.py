@@ -16,16 +16,16 @@ import torch
 
 from benchmarks import processes
 from benchmarks.servers import BIN, environment
-from npr_spark.core.contexts import Regions
 from npr_spark.core.synthetic import synthetic_likes
-from npr_spark.core.versions.item_side import ItemSide
 from npr_spark.errors import DataError
+from npr_spark.features.contexts import Regions
 from npr_spark.jobs.evaluate import evaluate
 from npr_spark.jobs.features import features
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
+from npr_spark.models.versions.item_side import ItemSide
 from npr_spark.storage.session import DELTA_PACKAGE
 
 K, ITEMS, NO_LIKES, FAN = 5, 120, "007", "likes nearly everything"

@@ -4,10 +4,10 @@ import pyarrow as pa
 import pytest
 
 from npr_spark.errors import ConfigError, DataError
-from npr_spark.jobs import runs
+from npr_spark.ingest.catalog import not_undone
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.sample import sample
-from npr_spark.transforms.catalog import not_undone
+from npr_spark.publishing import runs
 
 LIKES = pa.table({"user_id": list("aaaabbbc"), "item_id": [1, 1, 2, 3, 1, 2, 3, 1]})
 

@@ -16,7 +16,6 @@ from npr_spark.errors import DataError, RefusedModelError
 from npr_spark.jobs.clean import clean
 from npr_spark.jobs.export import export
 from npr_spark.jobs.features import features
-from npr_spark.jobs.freshness import Freshness
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.rollback import rollback
@@ -24,6 +23,7 @@ from npr_spark.jobs.sample import sample
 from npr_spark.jobs.similar import similar
 from npr_spark.jobs.train import train
 from npr_spark.jobs.withdraw import withdraw
+from npr_spark.pipeline.freshness import Freshness
 from npr_spark.storage.warehouse import Warehouse
 
 MODEL, K = "npr-spark-images", 5
@@ -236,7 +236,7 @@ def test_an_export_has_one_row_for_each_user(workspace):
 
 def test_clean_keeps_the_rollback_target_and_what_is_not_ours(workspace, monkeypatch):
     registry, root = workspace.registry, Path(workspace.config.warehouse)
-    registry.crown(MODEL, registry.version(MODEL, 3))
+    registry.set_champion(MODEL, registry.version(MODEL, 3))
     (root / "_checkpoints").mkdir(exist_ok=True)
     old = [
         root / "_checkpoints" / f"{'0' * 32}-train-0.safetensors",

@@ -10,17 +10,17 @@ import pyarrow as pa
 import pytest
 from PIL import ExifTags, Image
 
-from npr_spark.core.images.pretrained import NetworkVersion
 from npr_spark.errors import DataError
+from npr_spark.features.images.pretrained import NetworkVersion
+from npr_spark.image_cache import extraction as image_files
+from npr_spark.image_cache.features import with_image_features
+from npr_spark.ingest.catalog import with_product_ids
 from npr_spark.jobs.evaluate import evaluate
 from npr_spark.jobs.features import features
-from npr_spark.jobs.image_files import with_image_features
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.products import products
+from npr_spark.scoring.product_lists import chosen_photos, pool_sample
 from npr_spark.storage.files import content
-from npr_spark.transforms import image_files
-from npr_spark.transforms.catalog import with_product_ids
-from npr_spark.transforms.product_lists import chosen_photos, pool_sample
 
 PHOTOS = """\
 photo_id,user_id,tags,title,comments,image

@@ -12,14 +12,14 @@ from hypothesis import strategies as st
 from pyspark.sql import functions as F
 
 from npr_spark.config.sources import Source, Spelling
+from npr_spark.ingest import kinds, layouts
+from npr_spark.ingest.catalog import with_product_ids
+from npr_spark.ingest.parsing import BAD_VALUES, FAULT, NO_FAULT, Layout, parse
+from npr_spark.ingest.reader import read_source
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
-from npr_spark.storage.sources.reader import read_source
-from npr_spark.transforms import kinds, layouts
-from npr_spark.transforms.catalog import with_product_ids
-from npr_spark.transforms.parsing import BAD_VALUES, FAULT, NO_FAULT, Layout, parse
 
 AWKWARD = [
     "007",

@@ -11,11 +11,11 @@ import yaml
 
 from npr_spark.config.sources import Items, Likes, Source, Taxonomy
 from npr_spark.errors import DataError
-from npr_spark.storage.sources.reader import parsed_source, read_source
-from npr_spark.storage.sources.taxonomies import read_published_taxonomy
-from npr_spark.transforms import layouts
-from npr_spark.transforms.catalog import with_product_ids
-from npr_spark.transforms.parsing import FAULT
+from npr_spark.ingest import layouts
+from npr_spark.ingest.catalog import with_product_ids
+from npr_spark.ingest.parsing import FAULT
+from npr_spark.ingest.reader import parsed_source, read_source
+from npr_spark.ingest.taxonomies import read_published_taxonomy
 
 BIG = 2**63 - 1
 NOON = datetime(2020, 1, 2, 12, tzinfo=UTC)

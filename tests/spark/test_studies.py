@@ -11,9 +11,9 @@ import pytest
 
 from npr_spark.config import load_config
 from npr_spark.config.train import Train
-from npr_spark.core.studies import paper_grid
 from npr_spark.core.synthetic import synthetic_likes
 from npr_spark.errors import DataError
+from npr_spark.experiments import paper_grid
 from npr_spark.jobs.compare import compare
 from npr_spark.jobs.experiment import experiment
 from npr_spark.jobs.ingest import ingest
@@ -110,7 +110,7 @@ def test_tuning_sees_no_test_like_and_writes_a_config_with_the_best(workspace_in
 
     likes = workspace.spark.createDataFrame(LIKES)
     parts = with_parts(likes, validation=0.1, test=0.2, seed=0, latest=False)
-    seen = workspace.aside("tune").warehouse.read("split").rows.select(*likes.columns)
+    seen = workspace.namespace("tune").warehouse.read("split").rows.select(*likes.columns)
     allowed = parts.where("split != 'test'").select(*likes.columns)
     assert sorted(seen.collect()) == sorted(allowed.collect())
     assert left_production_alone(workspace)
@@ -140,7 +140,7 @@ def test_compare_scores_everyone_on_the_likes_after_the_cutoff(workspace_in, tmp
     assert all(0.04 < value < 0.5 for value in ndcg.values())
     assert overall.rows[-1][-1].high < 0
     assert by_activity.rows[0][0] == "0"
-    assert workspace.aside("compare").warehouse.read("split").rows.count() == (day < 9).sum()
+    assert workspace.namespace("compare").warehouse.read("split").rows.count() == (day < 9).sum()
     assert left_production_alone(workspace)
 
     with pytest.raises(DataError, match="no like comes after the split"):

@@ -18,7 +18,7 @@ from npr_spark.config import load_config
 from npr_spark.errors import ConfigError, DataError, RefusedModelError
 from npr_spark.jobs.clean import clean
 from npr_spark.jobs.export import export
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.workspace import Workspace
 
 DELETED = "user-0000"  # the least id, which format 3 also wrote in its logs
 UPLOADS = {f"photo-{n:04}" for n in range(0, 100, 4)}

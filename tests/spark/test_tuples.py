@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from npr_spark.core.training.splits import KNOWN, PARTS, POSITIVES
-from npr_spark.core.training.tuple_draws import TupleRule
-from npr_spark.core.versions.shards import bucket_of
+from npr_spark.models.versions.shards import bucket_of
 from npr_spark.storage.parquet_files import read_with_arrow, read_with_petastorm
 from npr_spark.storage.table_homes import Subfolders
 from npr_spark.storage.warehouse import Warehouse
+from npr_spark.training.splits import KNOWN, PARTS, POSITIVES
+from npr_spark.training.tuple_draws import TupleRule
 from npr_spark.transforms.split import numbered, with_parts
 from npr_spark.transforms.tuples import like_tuples, pair_tuples
 

@@ -12,12 +12,12 @@ from stored_files import age, released_site
 from npr_spark.config import load_config
 from npr_spark.errors import DataError, SetupError
 from npr_spark.jobs.clean import clean
-from npr_spark.jobs.freshness import Freshness
 from npr_spark.jobs.products import products
 from npr_spark.jobs.rollback import rollback
-from npr_spark.jobs.workspace import Workspace
+from npr_spark.pipeline.freshness import Freshness
 from npr_spark.storage import delta_log
 from npr_spark.storage.vacuum import vacuum
+from npr_spark.workspace import Workspace
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_clean_drops_a_studys_tables_and_the_features_of_deleted_photos(
 ):
     (tmp_path / "deleted.csv").write_text("user_id\nann\n")
     workspace = workspace_in(tmp_path, {}, "clean.keep_days=0", "filters.deleted_users=deleted.csv")
-    warehouse, study = workspace.warehouse, workspace.warehouse.aside("compare")
+    warehouse, study = workspace.warehouse, workspace.warehouse.namespace("compare")
     photos = pa.table({"user_id": ["ann", "bob"], "image": ["ann.jpg", "bob.jpg"]})
     warehouse.write("photos", spark.createDataFrame(photos), {})
     warehouse.append("image_features", spark.createDataFrame(photos.select(["image"])))

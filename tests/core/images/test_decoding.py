@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from npr_spark.core.images.decoding import decode_image
+from npr_spark.features.images.decoding import decode_image
 
 
 @pytest.mark.parametrize(

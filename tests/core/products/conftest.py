@@ -1,8 +1,8 @@
 import pyarrow as pa
 import pytest
 
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.settings import ProductSettings
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.settings import ProductSettings
 
 # Synthetic: category -> (title, brand).
 SHOP = {

@@ -1,9 +1,9 @@
 import pyarrow as pa
 import pytest
 
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.settings import ProductSettings
-from npr_spark.core.products.trees import TopicTree
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.settings import ProductSettings
+from npr_spark.products.trees import TopicTree
 
 BRAND_TREE = TopicTree.from_brands(
     [("Sport", "Stridex", "maker of sneakers"), ("Pets", "Barkly", "chain of dog shops")]

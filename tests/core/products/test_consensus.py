@@ -6,12 +6,12 @@ import pytest
 from products.toy_text_model import ToyTextModel
 from scipy import sparse
 
-from npr_spark.core.products.consensus import Consensus
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.meanings import Meanings
-from npr_spark.core.products.mentions import Mentions
-from npr_spark.core.products.trees import TopicTree
-from npr_spark.core.products.words import numbered
+from npr_spark.products.consensus import Consensus
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.meanings import Meanings
+from npr_spark.products.mentions import Mentions
+from npr_spark.products.trees import TopicTree
+from npr_spark.products.words import numbered
 
 
 def branches(rows):

@@ -2,9 +2,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from npr_spark.core.products.enrichment import TagPool
-from npr_spark.core.products.settings import EnrichmentSettings
 from npr_spark.errors import DataError
+from npr_spark.products.enrichment import TagPool
+from npr_spark.products.settings import EnrichmentSettings
 
 
 def photos(*rows, first_id=0):

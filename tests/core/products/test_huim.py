@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.huim import Huim
-from npr_spark.core.products.settings import ProductSettings
-from npr_spark.core.products.trees import TopicTree
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.huim import Huim
+from npr_spark.products.settings import ProductSettings
+from npr_spark.products.trees import TopicTree
 
 TREE = TopicTree.from_rows([("a > p", "t t"), ("a > q", "t"), ("a > r", ""), ("b", "t u")])
 G = np.array([0.5, 0.25, 0, 0.25])

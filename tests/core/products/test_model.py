@@ -6,11 +6,11 @@ import shutil
 import pyarrow as pa
 import pytest
 
-from npr_spark.core.products import model as model_module
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.model import ProductModel
-from npr_spark.core.products.settings import ProductSettings
 from npr_spark.errors import DataError
+from npr_spark.products import model as model_module
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.model import ProductModel
+from npr_spark.products.settings import ProductSettings
 
 PHOTOS = pa.table(
     {

@@ -1,7 +1,7 @@
 import pytest
 
-from npr_spark.core.products.precision import precision_by_rank
 from npr_spark.errors import DataError
+from npr_spark.products.precision import precision_by_rank
 
 
 def test_two_users_worked_by_hand():

@@ -6,10 +6,10 @@ import pyarrow as pa
 import pytest
 from products.toy_text_model import ToyTextModel
 
-from npr_spark.core.products.enrichment import TagPool
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.meanings import Meanings
-from npr_spark.core.products.settings import ProductSettings
+from npr_spark.products.enrichment import TagPool
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.meanings import Meanings
+from npr_spark.products.settings import ProductSettings
 
 
 @pytest.mark.parametrize("method", ["default", "huim", "argo"])

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from npr_spark.core.products.text_model import PretrainedTextModel
+from npr_spark.products.text_model import PretrainedTextModel
 
 transformers = pytest.importorskip("transformers")
 

@@ -5,15 +5,15 @@ import pyarrow as pa
 import pytest
 from products.toy_text_model import ToyTextModel
 
-from npr_spark.core.products import shelves, withholding
-from npr_spark.core.products.fitting import fit_products
-from npr_spark.core.products.goods import KINDS, GoodsByMeaning
-from npr_spark.core.products.meanings import Meanings
-from npr_spark.core.products.model import ProductModel
-from npr_spark.core.products.settings import ProductSettings
-from npr_spark.core.products.trees import TopicTree
-from npr_spark.core.products.word_lists import read_sections
 from npr_spark.errors import DataError
+from npr_spark.products import shelves, withholding
+from npr_spark.products.fitting import fit_products
+from npr_spark.products.goods import KINDS, GoodsByMeaning
+from npr_spark.products.meanings import Meanings
+from npr_spark.products.model import ProductModel
+from npr_spark.products.settings import ProductSettings
+from npr_spark.products.trees import TopicTree
+from npr_spark.products.word_lists import read_sections
 
 
 def shop(*rows):

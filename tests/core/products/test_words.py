@@ -1,6 +1,6 @@
 import pytest
 
-from npr_spark.core.products.words import known_terms, phrase, phrases_among, terms, words
+from npr_spark.products.words import known_terms, phrase, phrases_among, terms, words
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,58 @@
+"""One run of `clean`: its terms, and what it deleted, left and failed to delete."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+
+from npr_spark.cleaning.erasure import Erasure
+from npr_spark.credentials import redacted
+from npr_spark.results import ResultTable
+from npr_spark.workspace import Workspace
+
+LONGEST_RUN = timedelta(days=1)  # where there are no locks to tell a live run from a killed one
+
+
+@dataclass
+class Cleaning:
+    workspace: Workspace
+    dry_run: bool
+    nothing_runs: bool
+    """Whether locks show that no training or study is under way."""
+    erasure: Erasure | None = None
+    deleted: list[list[str]] = field(default_factory=list)
+    holding: list[list[str]] = field(default_factory=list)
+    failed: list[list[str]] = field(default_factory=list)
+
+    @property
+    def retention(self) -> timedelta:
+        return self.workspace.config.clean.retention()
+
+    @property
+    def work_retention(self) -> timedelta:
+        """The retention of what a study or a training may still be using."""
+        return self.retention if self.nothing_runs else max(self.retention, LONGEST_RUN)
+
+    @contextmanager
+    def step(self, subject: str) -> Iterator[None]:
+        """Go on past a store that refuses, whatever its client raises. A later run tries again."""
+        try:
+            yield
+        except Exception as error:
+            self.failed.append([subject, redacted(str(error).partition("\n")[0] or repr(error))])
+
+    def hold(self, where: str, what: str, until: datetime | str) -> None:
+        """Note something that still holds a deleted user."""
+        if isinstance(until, datetime):
+            until = f"a clean after {until + timedelta(minutes=1):%Y-%m-%d %H:%M} UTC"  # rounded up
+        self.holding.append([where, what, until])
+
+    def findings(self) -> list[ResultTable]:
+        tables = [
+            ResultTable(
+                "Would delete" if self.dry_run else "Deleted", ["from", "what"], self.deleted
+            ),
+            ResultTable("Still holding deleted users", ["where", "what", "until"], self.holding),
+            ResultTable("Could not delete", ["from", "why"], self.failed),
+        ]
+        return [finding for finding in tables if finding.rows]

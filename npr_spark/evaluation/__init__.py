@@ -1,0 +1,1 @@
+"""Scoring models on held-out likes, with intervals. It needs no Spark."""

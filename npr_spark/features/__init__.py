@@ -1,0 +1,1 @@
+"""Items' contexts and image networks. They need no Spark."""

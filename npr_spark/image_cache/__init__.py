@@ -1,0 +1,1 @@
+"""The `image_features` table, which holds what was extracted from image files."""

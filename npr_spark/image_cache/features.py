@@ -1,0 +1,102 @@
+"""The `image_features` table, which `features`, `recommend` and `products` all add to."""
+
+import logging
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from npr_spark.credentials import redacted
+from npr_spark.errors import DataError
+from npr_spark.features.contexts import reads_image_files
+from npr_spark.features.images.pretrained import NetworkVersion
+from npr_spark.image_cache import extraction as image_files
+from npr_spark.image_cache.networks import TABLE, pinned_network, stored_features
+from npr_spark.storage import files
+from npr_spark.workspace import Workspace
+
+log = logging.getLogger(__name__)
+
+
+def with_image_features(
+    workspace: Workspace,
+    rows: DataFrame,
+    network: NetworkVersion | None = None,
+    catalog_files: int | None = None,
+) -> DataFrame:
+    """Return the rows with `visual` and a position, where they give `image` paths and no vectors.
+
+    Files that are new or changed are extracted with `network`, by default the configured one.
+    It raises `DataError` if too many files cannot be reached. Where the rows are only a part of
+    the catalog, `catalog_files` is the number of files that the share is taken of.
+    """
+    if not reads_image_files(rows.columns):
+        return rows
+    warehouse, settings = workspace.image_cache, workspace.config.features.images
+    # Looked at once: a file that changes during the job must not drop out of a later join.
+    current = image_files.files_of(rows, files.fingerprint).localCheckpoint()
+    share = settings.max_unreachable_share
+    _require_reachable(current, F.col("bytes") < 0, share, catalog_files)  # before hours of work
+
+    network = network or pinned_network(workspace, settings)
+    by_network = (F.col("network") == network.name) & (F.col("revision") == network.revision)
+    key, known, new = image_files.FILES.names, stored_features(workspace), current
+    if known is not None:
+        new = current.join(image_files.settled(known.where(by_network)), key, "anti")
+    if count := new.count():
+        log.info("extracting %s image files with %s", f"{count:,}", network.name)
+        image_files.loaded_network(network)  # a bad name fails here in one line, not in a task
+    if count or known is None:
+        warehouse.append(TABLE, image_files.extracted(new, count, network, files.content))
+        known = warehouse.read(TABLE).rows
+    features = image_files.best_attempts(known.where(by_network).join(current, key, "semi"))
+    if count:  # only reading a file shows that access to it is denied
+        _require_reachable(features, image_files.is_unreachable(), share, catalog_files)
+    _report_problems(features)
+    return image_files.with_features(rows, features)
+
+
+def _require_reachable(
+    found: DataFrame, unreachable: Column, share: float, catalog_files: int | None
+) -> None:
+    """Raise `DataError` if over this share of the files is unreachable."""
+    failed = F.when(unreachable, F.col("image"))
+    ((looked_at, count, example),) = found.agg(
+        F.count("*"), F.count(failed), F.min(failed)
+    ).collect()
+    total = catalog_files or looked_at
+    # One lost file says nothing about the store, though it is a large share of a few.
+    if count <= share * total or count == 1 < total:
+        return
+    raise DataError(
+        redacted(
+            f"{count:,} of {total:,} image files cannot be reached, such as {example} "
+            f"({_cause(example)}). If that is right, raise features.images.max_unreachable_share."
+        )
+    )
+
+
+def _cause(path: str) -> str:
+    """Return why a file cannot be read, by trying it again."""
+    try:
+        filesystem, inner_path = files.located(image_files.openable(path))
+    except ValueError:
+        scheme = path.partition(":")[0]
+        return f"{scheme}: paths cannot be opened; copy the files to a folder, a volume or a bucket"
+    except OSError as error:
+        return str(error).partition("\n")[0]
+    try:
+        with filesystem.open_input_file(inner_path) as file:
+            file.read(1)
+    except FileNotFoundError:
+        return "there is no such file"
+    except (OSError, ValueError) as error:
+        return str(error).partition("\n")[0]
+    return "the driver can read it, but an executor could not"
+
+
+def _report_problems(features: DataFrame) -> None:
+    kinds = features.groupBy(F.substring_index("problem", ":", 1).alias("kind"))
+    found = kinds.agg(F.count("*").alias("files"), F.min("image").alias("example")).collect()
+    for kind, count, example in found:
+        if kind:
+            log.warning("%s image files are %s, such as %s", f"{count:,}", kind, redacted(example))

@@ -1,0 +1,215 @@
+"""All that a worker needs to turn users' rows into lists."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.torch
+import torch
+from scipy import sparse
+from torch.nn import functional as F
+
+from npr_spark.core.arrays import (
+    Array,
+    from_places,
+    indicator,
+    listed_among,
+    places_among,
+    to_places,
+    unit_rows,
+)
+from npr_spark.core.devices import chosen_device
+from npr_spark.models.attributes import AttributeLifts
+from npr_spark.models.bpr import BiasedFactors
+from npr_spark.models.cnpr import BranchMean
+from npr_spark.models.factors import Factors
+from npr_spark.models.perceptrons import PerceptronScores
+from npr_spark.models.popularity import Popularity
+from npr_spark.models.reranked import Reranked
+from npr_spark.models.versions import shards
+from npr_spark.ranking.lists import Lists
+from npr_spark.ranking.owner_cap import capped_lists
+from npr_spark.ranking.scorer import Scorer, Users
+from npr_spark.ranking.top_k import DEFAULT_MEMORY_MB, top_k
+
+SCORERS: dict[str, type[Scorer]] = {
+    scorer.kind: scorer
+    for scorer in (Reranked, BranchMean, BiasedFactors, PerceptronScores, Factors)
+}
+ATTRIBUTES, ITEMS_FILE = "attributes", "items.parquet"
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What every list has to obey. Each array has a value for each item."""
+
+    eligible: Array | None = None
+    owners: Array | None = None
+    per_owner: int = 0
+
+
+@dataclass(frozen=True)
+class ItemSide:
+    item_ids: pa.Array
+    scorer: Scorer
+    popularity: Popularity
+    attributes: AttributeLifts | None = None
+    rules: Rules = field(default_factory=Rules)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True)
+        items = {"item_id": self.item_ids, "likes": self.popularity.like_counts.numpy()}
+        pq.write_table(pa.table(items), folder / ITEMS_FILE)
+        tensors = {name: value.contiguous() for name, value in self.scorer.tensors().items()}
+        safetensors.torch.save_file(tensors, folder / f"{self.scorer.kind}.safetensors")
+        if self.attributes:
+            (inside := folder / ATTRIBUTES).mkdir()
+            pq.write_table(pa.table({"value": self.attributes.values}), inside / "values.parquet")
+            lifts = {"lifts": self.attributes.lifts.contiguous()}
+            safetensors.torch.save_file(lifts, inside / "lifts.safetensors")
+
+    @classmethod
+    def load(cls, folder: Path, device: str = "cpu") -> Self:
+        items = pq.ParquetFile(folder / ITEMS_FILE).read()
+        (weights,) = folder.glob("*.safetensors")
+        attributes = None
+        if (inside := folder / ATTRIBUTES).is_dir():
+            values = pq.ParquetFile(inside / "values.parquet").read()["value"].combine_chunks()
+            attributes = AttributeLifts(
+                values, **safetensors.torch.load_file(inside / "lifts.safetensors")
+            )
+        return cls(
+            items["item_id"].combine_chunks(),
+            SCORERS[weights.stem](**safetensors.torch.load_file(weights)).to(chosen_device(device)),
+            Popularity(torch.tensor(items["likes"].to_numpy())),
+            attributes,
+        )
+
+    def with_items(self, ids: pa.Array, contexts: list[Array]) -> Self:
+        """With items that came after training, from their rows of each context."""
+        counts, device, lifts = self.popularity.like_counts, self.scorer.device, self.attributes
+        rows = [torch.from_numpy(each).to(device) for each in contexts]
+        return replace(
+            self,
+            item_ids=pa.concat_arrays([self.item_ids, ids]),
+            scorer=self.scorer.with_items(rows, counts.to(device)),
+            popularity=Popularity(F.pad(counts, (0, len(ids)))),
+            attributes=lifts and replace(lifts, lifts=F.pad(lifts.lifts, (0, 0, 0, len(ids)))),
+        )
+
+    def similar(self, items: Array, k: int, memory_mb: float = DEFAULT_MEMORY_MB) -> pa.Table:
+        """The nearest other items to each of these that is eligible itself."""
+        items = items if self.rules.eligible is None else items[self.rules.eligible[items]]
+        own = indicator(np.arange(len(items)), items, (len(items), len(self.item_ids)))
+        lists = self._ranked(self._by_cosine, self._as_items(own), own, k, memory_mb)
+        ids = self.item_ids.take(items[lists.user]), self.item_ids.take(lists.item)
+        return pa.table(
+            {"item_id": ids[0], "rank": lists.rank, "similar_id": ids[1], "score": lists.score}
+        )
+
+    def recommend(self, rows: pa.Table, k: int, memory_mb: float = DEFAULT_MEMORY_MB) -> pa.Table:
+        """Return lists for shard rows. `row` in the result is the user's place in `rows`.
+
+        `liked` holds all of a user's item ids as they are today, the latest first. Unless it is
+        null, it replaces the stored likes. `exclude` holds other ids to leave out.
+        A row with no vector is ranked by `liked`, by its `attributes`, or by popularity.
+        """
+        parts = []
+        for source, scorer, chosen, users in self._by_source(rows):
+            excluded = users.likes
+            if "exclude" in rows.column_names:
+                excluded = excluded + listed_among(rows["exclude"].filter(chosen), self.item_ids)
+            lists = self._ranked(scorer, users, excluded, k, memory_mb)
+            columns = {
+                "row": np.flatnonzero(chosen)[lists.user],
+                "rank": lists.rank.astype(np.int32),
+                "item_id": self.item_ids.take(lists.item),
+                "score": lists.score,
+                "source": pa.repeat(source, len(lists.user)),
+            }
+            parts.append(pa.table(columns))
+        return pa.concat_tables(parts)
+
+    def users(self, rows: pa.Table) -> Users:
+        """Return the users of shard rows, with `liked` in place of the stored likes where given."""
+        stored = shards.from_rows(rows, len(self.item_ids))
+        if "liked" not in rows.column_names:
+            return stored
+        not_given = np.array(rows["liked"].is_null(), dtype=np.float32)
+        kept = stored.likes.multiply(not_given[:, None]).tocsr()
+        return Users(stored.vectors, kept + places_among(rows["liked"], self.item_ids))
+
+    def with_stored_likes(self, rows: pa.Table) -> pa.Table:
+        """Return shard rows whose `liked` also holds the stored likes, after those given.
+
+        It is for callers of `recommend` who know only a user's latest likes.
+        """
+        if "liked" not in rows.column_names:
+            return rows
+        stored = self.ids_of(to_places(rows["likes"], len(self.item_ids)))
+        merged = [
+            list(dict.fromkeys((latest or []) + earlier))
+            for latest, earlier in zip(rows["liked"].to_pylist(), stored.to_pylist(), strict=True)
+        ]
+        return rows.drop_columns("liked").append_column("liked", pa.array(merged, stored.type))
+
+    def ids_of(self, likes: sparse.csr_array) -> pa.ListArray:
+        """Return each user's likes as a list of item ids, the latest first."""
+        ordered = from_places(likes)
+        return pa.ListArray.from_arrays(ordered.offsets, self.item_ids.take(ordered.values))
+
+    def _ranked(
+        self, scorer: Scorer, users: Users, excluded: sparse.csr_array, k: int, memory_mb: float
+    ) -> Lists:
+        rank = partial(top_k, scorer, memory_mb=memory_mb, eligible=self.rules.eligible)
+        if self.rules.owners is None:
+            return rank(users, excluded, k)
+        return capped_lists(rank, users, excluded, k, self.rules.owners, self.rules.per_owner)
+
+    def _by_source(self, rows: pa.Table) -> Iterator[tuple[str, Scorer, Array, Users]]:
+        def users(chosen: Array) -> Users:
+            return self.users(rows.filter(chosen))
+
+        known = np.array(rows["vector"].is_valid(), dtype=bool)
+        yield "model", self.scorer, known, users(known)
+        unknown, described = ~known, np.zeros((len(rows), 1), dtype=np.float32)
+        if self.attributes:
+            none = pa.nulls(len(rows), pa.list_(pa.string()))
+            described = self.attributes.vectors(
+                rows[ATTRIBUTES] if ATTRIBUTES in rows.column_names else none
+            )
+        if "liked" in rows.column_names and unknown.any():
+            likes = places_among(rows["liked"], self.item_ids)
+            active = unknown & (np.diff(likes.indptr) > 0)
+            if self.scorer.pools_likes:
+                yield "fold-in", self.scorer, active, Users(described[active, :-1], likes[active])
+            else:
+                yield "fold-in", self._by_cosine, active, self._as_items(likes[active])
+            unknown = unknown & ~active
+        if (chosen := unknown & described[:, :-1].any(axis=1)).any():
+            yield (
+                "fold-in",
+                self._by_attributes,
+                chosen,
+                Users(described[chosen], users(chosen).likes),
+            )
+            unknown = unknown & ~chosen
+        yield "fallback", self.popularity, unknown, users(unknown)
+
+    def _as_items(self, likes: sparse.csr_array) -> Users:
+        """For `_by_cosine`: each user is the mean direction of their likes."""
+        return Users(unit_rows(likes.sign() @ self._by_cosine.vectors.cpu().numpy()), likes)
+
+    @cached_property
+    def _by_cosine(self) -> Factors:
+        return Factors(F.normalize(self.scorer.item_vectors(np.arange(len(self.item_ids)))))
+
+    @cached_property
+    def _by_attributes(self) -> Scorer:
+        assert self.attributes
+        return self.attributes.scorer(self.popularity)

@@ -1,0 +1,47 @@
+"""Users are bucketed by a hash of the id that Python and Spark compute alike."""
+
+import zlib
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from npr_spark.core.arrays import Column, from_matrix, from_places, to_matrix, to_places
+from npr_spark.models.versions.manifest import Manifest
+from npr_spark.ranking.scorer import Users
+
+
+def bucket_of(user_id: str | int | None, buckets: int) -> int:
+    return zlib.crc32(str(user_id).encode()) % buckets
+
+
+def shard_file(bucket: int) -> str:
+    return f"users/{bucket}.parquet"
+
+
+def rows_of(
+    ids: Sequence[str | int | None], manifest: Manifest, shard: Callable[[int], pa.Table]
+) -> pa.Table:
+    """The users' shard rows in the order asked, with nulls for unknown users."""
+    buckets = np.array([bucket_of(user, manifest.buckets) for user in ids])
+    wanted = pa.array(ids, pa.type_for_alias(manifest.user_id_type))
+    found = []
+    for bucket in np.unique(buckets).tolist() or [0]:
+        users, here = shard(bucket), wanted.take(np.flatnonzero(buckets == bucket))
+        found.append(users.filter(pc.is_in(users["user_id"], here)))
+    rows = pa.concat_tables(found)
+    return rows.take(pc.index_in(wanted, rows["user_id"]))
+
+
+def to_rows(ids: Column, users: Users, held_out: Mapping[str, sparse.csr_array]) -> pa.Table:
+    """A shard. A held-out checkpoint's shards also list the likes that it did not see."""
+    columns = {"user_id": ids, "vector": from_matrix(users.vectors)}
+    likes = {"likes": users.likes, **held_out}
+    return pa.table(columns | {name: from_places(matrix) for name, matrix in likes.items()})
+
+
+def from_rows(rows: pa.Table, items: int) -> Users:
+    width = pc.max(pc.list_value_length(rows["vector"])).as_py() or 0
+    return Users(to_matrix(rows["vector"], width)[0], to_places(rows["likes"], items))

@@ -1,0 +1,1 @@
+"""The runner that the command line and `Recommender` share."""

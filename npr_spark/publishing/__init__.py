@@ -1,0 +1,1 @@
+"""Writing lists and models under the filters, and taking them down again."""

@@ -1,0 +1,60 @@
+"""Lists with at most so many items of any one owner."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from npr_spark.core.arrays import Array, indicator
+from npr_spark.products.arrays import place_in_group
+from npr_spark.ranking.lists import Lists
+from npr_spark.ranking.scorer import Users
+
+LEAST_CANDIDATES, USERS_PER_STEP = 100, 256
+
+Ranker = Callable[[Users, sparse.csr_array, int], Lists]
+
+
+def capped_lists(
+    rank: Ranker, users: Users, excluded: sparse.csr_array, k: int, owners: Array, most: int
+) -> Lists:
+    """`owners` numbers each item's owner from 0."""
+    owned = indicator(owners, np.arange(len(owners)), (owners.max() + 1, len(owners)))
+    steps = np.array_split(np.arange(len(users)), len(users) // USERS_PER_STEP + 1)
+    return Lists.joined(
+        [_filled(rank, users[n], excluded[n], k, owners, owned, most).of(n) for n in steps]
+    )
+
+
+def _filled(
+    rank: Ranker,
+    users: Users,
+    excluded: sparse.csr_array,
+    k: int,
+    owners: Array,
+    owned: sparse.csr_array,
+    most: int,
+) -> Lists:
+    """Those whose candidates run out are ranked again, less the owners who have had their turn."""
+    kept, short, length = Lists.joined([]), np.arange(len(users)), max(k, LEAST_CANDIDATES)
+    while len(short):
+        held = _ones(kept.user, owners[kept.item], (len(users), owned.shape[0]))
+        barred = excluded + (held >= most) @ owned + _ones(kept.user, kept.item, excluded.shape)
+        more = rank(users[short], barred[short], length).of(short)
+        lists = Lists.joined([kept, more])
+        lists = lists.where(place_in_group(lists.user * owned.shape[0] + owners[lists.item]) < most)
+        # A second stage scores each round's candidates on a scale of their own.
+        floor = np.full(len(users), np.inf, dtype=np.float32)
+        np.minimum.at(floor, kept.user, kept.score)
+        earlier = (ranks := place_in_group(lists.user) + 1) <= kept.lengths(len(users))[lists.user]
+        scores = np.where(earlier, lists.score, np.minimum(lists.score, floor[lists.user]))
+        kept = Lists(lists.user, ranks, lists.item, scores).where(ranks <= k)
+        short = np.flatnonzero(
+            (kept.lengths(len(users)) < k) & (more.lengths(len(users)) == length)
+        )
+    return kept
+
+
+def _ones(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
+    """Repeats add up."""
+    return sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape)

@@ -1,0 +1,53 @@
+"""Results, in the form that both the terminal and the pages show."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+LONGEST_CELL = 200
+NO_INTERVAL = "(too few to tell)"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A value with its 95% interval, which is unbounded where there are too few hits to tell."""
+
+    value: float
+    low: float
+    high: float
+
+    @property
+    def is_bounded(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
+    def __str__(self) -> str:
+        margin = f"±{(self.high - self.low) / 2:.4f}" if self.is_bounded else NO_INTERVAL
+        return f"{self.value:.4f} {margin}"
+
+
+@dataclass(frozen=True)
+class Gain(Estimate):
+    """A ratio, less one."""
+
+    def __str__(self) -> str:
+        bounds = f"({self.low:+.1%} to {self.high:+.1%})" if self.is_bounded else NO_INTERVAL
+        return f"{self.value:+.1%} {bounds}"
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    """A table. A cell of None is blank."""
+
+    title: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[object]]
+
+
+def cell_text(value: object) -> str:
+    """On one line, without the control characters that a terminal would act on."""
+    if isinstance(value, float):
+        return f"{value:.4f}"
+    text = ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
+    return text if len(text) <= LONGEST_CELL else f"{text[:LONGEST_CELL]}…"

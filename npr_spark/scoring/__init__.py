@@ -1,0 +1,1 @@
+"""Scoring users in Spark tasks, with today's catalog and filters."""

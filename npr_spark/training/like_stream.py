@@ -1,0 +1,72 @@
+"""Tuples without negatives, read as sparse matrices of whole users."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy import sparse
+
+from npr_spark.core.arrays import Array, distinct, indicator, placed, row_of_entries
+from npr_spark.models.attributes import fan_counts, log_lifts
+from npr_spark.ranking.scorer import Users
+from npr_spark.training.data import Chunk, TrainingData
+from npr_spark.training.splits import Stage
+from npr_spark.training.team import ALONE, Team
+
+MOST_LIKES_A_USER = 1000
+
+
+def like_counts(data: TrainingData, stage: Stage) -> Array:
+    counts = (np.bincount(c["item"], minlength=data.items) for c in data.tuples(stage))
+    return sum(counts, np.zeros(data.items, dtype=np.int64))
+
+
+def attribute_lifts(data: TrainingData, stage: Stage) -> Array | None:
+    if not data.attributes:
+        return None
+    buckets = (_matrix(chunk, data.items) for chunk in data.tuples(stage))
+    return log_lifts(fan_counts(data.attributes, buckets, data.items))
+
+
+def _matrix(chunk: Chunk, items: int) -> tuple[Array, sparse.csr_array]:
+    users, row = distinct(chunk["user"])
+    return users, indicator(row, chunk["item"], (len(users), items))
+
+
+def capped_buckets(
+    data: TrainingData, stage: Stage, rng: np.random.Generator | None = None, team: Team = ALONE
+) -> Iterator[sparse.csr_array]:
+    """Each bucket's likes, with a heavy user's cut to a sample: their pairs grow quadratically.
+
+    Without a generator, every pass gives the same buckets and the same samples.
+    """
+    sampler = rng or np.random.default_rng(0)
+    for chunk in data.tuples(stage, rng, team):
+        _, likes = _matrix(chunk, data.items)
+        counts = np.diff(likes.indptr)
+        if counts.max() > MOST_LIKES_A_USER:
+            likes.data *= (
+                sampler.random(likes.nnz) * counts[row_of_entries(likes)] < MOST_LIKES_A_USER
+            )
+            likes.eliminate_zeros()
+        yield likes
+
+
+def validation_users(data: TrainingData, most: int) -> tuple[Users, sparse.csr_array]:
+    """At most this many users who have validation likes, as training knows them, and those likes.
+
+    User indices follow a hash, so the lowest are a random sample.
+    """
+    users = np.empty(0, dtype=np.int64)
+    for chunk in data.tuples("validation"):
+        users = np.union1d(users, chunk["user"])[:most]
+
+    def likes(stage: Stage) -> sparse.csr_array:
+        matrix = sparse.csr_array((len(users), data.items), dtype=np.float32)
+        for chunk in data.tuples(stage):
+            chosen = np.isin(chunk["user"], users)
+            rows = np.searchsorted(users, chunk["user"][chosen])
+            later = chunk["later"][chosen] if "later" in chunk else np.zeros(len(rows))
+            matrix += placed(rows, chunk["item"][chosen], later, matrix.shape)
+        return matrix
+
+    return Users(data.attributes_of(users), likes("train")), likes("validation")

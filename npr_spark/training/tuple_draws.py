@@ -1,0 +1,60 @@
+"""The paper's rule for drawing training tuples (§6.2)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from npr_spark.core.arrays import Array, row_of_entries
+from npr_spark.training.splits import KNOWN, POSITIVES, Bucket, Stage
+
+TUPLES_PER_CHUNK = 250_000  # a chunk is a file, and what the reader holds at once
+
+
+@dataclass(frozen=True)
+class TupleRule:
+    sizes: Mapping[str, int]
+    """Each stage's likes and users, as `train_likes` and `train_users`."""
+    draws_per_like: float
+    negatives: int
+    seed: int
+
+    def tuples(self, number: int, bucket: Bucket, stage: Stage) -> dict[str, Array]:
+        """Each bucket and stage has its own stream of random numbers."""
+        likes_per_user = self.sizes[f"{stage}_likes"] / max(self.sizes[f"{stage}_users"], 1)
+        row, item, negative = draw_tuples(
+            bucket.likes(POSITIVES[stage]),
+            bucket.likes(KNOWN[stage]),
+            self.draws_per_like * likes_per_user,
+            self.negatives,
+            np.random.default_rng([self.seed, number, list(POSITIVES).index(stage)]),
+        )
+        columns = {"user": bucket.users[row], "item": item, "negative": negative}
+        return {name: column.astype(np.int32) for name, column in columns.items()}
+
+
+def draw_tuples(
+    positives: sparse.csr_array,
+    liked: sparse.csr_array,
+    draws_per_user: float,
+    negatives: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array, Array]:
+    """Rows, items and negatives. A draw is a uniform user, one of their `positives`, and
+    `negatives` uniform items that are not among their `liked`."""
+    catalog = liked.shape[1]
+    choices, unliked = np.diff(positives.indptr), catalog - np.diff(liked.indptr)
+    eligible = np.flatnonzero((choices > 0) & (unliked > 0))
+    rows = rng.choice(eligible, round(draws_per_user * len(eligible)))
+    items = positives.indices[positives.indptr[rows] + rng.integers(choices[rows])]
+    rows, items = rows.repeat(negatives), items.repeat(negatives)
+    return rows, items, _nth_unliked(liked, rows, rng.integers(unliked[rows]))
+
+
+def _nth_unliked(liked: sparse.csr_array, rows: Array, nth: Array) -> Array:
+    """Counting past the likes needs no retries, even for a user who likes nearly everything."""
+    catalog, owner = liked.shape[1], row_of_entries(liked)
+    unliked_before = liked.sorted_indices().indices - (np.arange(liked.nnz) - liked.indptr[owner])
+    passed = np.searchsorted(owner * catalog + unliked_before, rows * catalog + nth, side="right")
+    return nth + passed - liked.indptr[rows]
