@@ -2,11 +2,12 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
 
 from npr_spark.cli import display
 from npr_spark.config import Config, load_config
@@ -16,9 +17,10 @@ from npr_spark.config.sources import Likes, Source
 from npr_spark.credentials import redacted
 from npr_spark.environment import set_environment
 from npr_spark.errors import NprSparkError
-from npr_spark.ingest import preview
-from npr_spark.ingest.intake import Intake
-from npr_spark.ingest.like_sources import matched
+from npr_spark.ingest.id_joins import overlap
+from npr_spark.ingest.likes import match_likes
+from npr_spark.ingest.loader import SourceLoader
+from npr_spark.results import ResultTable
 from npr_spark.storage.java import require_java
 from npr_spark.storage.session import connect_server, require_lasting_catalog, start_spark
 from npr_spark.workspace import Workspace
@@ -26,14 +28,23 @@ from npr_spark.workspace import Workspace
 DEFAULT_CONFIG = Path("config.yaml")
 # Left alone, MLflow tries a server that is down for minutes.
 IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "15"}
+SHOWN_ROWS, SHOWN_CHARACTERS = 3, 40
+JOINS = [
+    ("item_id", "likes", "items"),
+    ("user_id", "likes", "users"),
+    ("user_id", "photos", "likes"),
+    ("product_id", "judgements", "products"),
+]
 
 
 class Checklist:
+    """Runs checks, prints the outcome of each, and collects the faults."""
+
     def __init__(self) -> None:
         self.faults: list[NprSparkError] = []
 
     def passes(self, subject: str, trial: Callable[[], str | None]) -> bool:
-        """A trial that returns nothing shows only if it fails."""
+        """Run a check, and return whether it passed. One that returns nothing passes silently."""
         try:
             if found := trial():
                 display.verdict("ok", subject, redacted(found))
@@ -54,7 +65,7 @@ def _unforeseen(error: Exception) -> NprSparkError:
 
 
 def check_all(config_file: Path | None, overrides: Sequence[str]) -> int:
-    """Returns the first fault's exit code, or 0."""
+    """Check the machine, the config and the sources. Return the first fault's exit code, or 0."""
     set_environment()
     os.environ.update(IMPATIENT)
     display.show_progress()
@@ -97,16 +108,40 @@ def _check_sources(checks: Checklist, workspace: Workspace) -> None:
 
     def show(name: str, source: Source) -> None:
         check_sources(config, "sources", {name: source})
-        read[name] = intake.read(name, source)
-        display.findings([preview.first_rows(f"{name}, from {source}", read[name])])
+        read[name] = loader.load(name, source)
+        display.findings([_first_rows(f"{name}, from {source}", read[name])])
 
     def match(likes: Likes) -> None:
-        matched(likes, config.sources, read)
+        match_likes(likes, config.sources, read)
 
-    with Intake(workspace) as intake:
+    with SourceLoader(workspace.spark, workspace.frames, config.ingest.max_rejected_share) as loader:
         for name, source in config.sources:
             if source:
                 checks.passes(name, partial(show, name, source))
-        display.findings(each for each in (intake.summary(), preview.joins(read)) if each.rows)
+        display.findings(each for each in (loader.summary(), _joins(read)) if each.rows)
         if config.sources.likes and "likes" in read:
             checks.passes("ids", partial(match, config.sources.likes))
+
+
+def _first_rows(title: str, rows: DataFrame) -> ResultTable:
+    found = rows.select(*map(_shortened, rows.columns)).take(SHOWN_ROWS)
+    return ResultTable(title, [f"{name}\n{kind}" for name, kind in rows.dtypes], found)
+
+
+def _shortened(name: str) -> Column:
+    if name == "visual":
+        return F.concat(F.array_size(name).cast("string"), F.lit(" values"))
+    text = F.col(name).cast("string")
+    cut = F.concat(F.substring(text, 1, SHOWN_CHARACTERS), F.lit("…"))
+    return F.when(F.length(text) > SHOWN_CHARACTERS, cut).otherwise(text)
+
+
+def _joins(sources: Mapping[str, DataFrame]) -> ResultTable:
+    rows = []
+    for key, ours, theirs in JOINS:
+        if ours in sources and theirs in sources and key in sources[theirs].columns:
+            found = overlap(sources[ours], sources[theirs], key)
+            joined = f"{found.ids - found.missing:,} of {found.ids:,}"
+            rows.append([key, ours, theirs, joined, found.example])
+    columns = ["column", "of", "found in", "ids", "one that is not"]
+    return ResultTable("Ids that join", columns, rows)

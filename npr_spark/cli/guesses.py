@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from npr_spark.ingest.layouts import SOURCES
-from npr_spark.ingest.selection import plain
+from npr_spark.ingest.schemas import SOURCES
+from npr_spark.ingest.headers import normalized
 
 FILE_WORDS = {
     "likes": "like fave fav favorite favourite rating interaction checkin",
@@ -42,29 +42,34 @@ OTHER_NAMES = {
 
 @dataclass(frozen=True)
 class Guess:
+    """A file, and the source that it seems to be."""
+
     source: str
     path: Path
     columns: Sequence[str]
     matched: dict[str, str]
     """The file's name for each of our columns that it seems to have."""
     by_name: bool
+    """Whether the file's name says so."""
 
     @classmethod
     def of(cls, source: str, path: Path, columns: Sequence[str], by_name: bool) -> Self:
+        """Return the guess that a file is this source, with its columns matched to ours."""
         return cls(source, path, columns, _matched(source, columns), by_name)
 
     @property
     def lacking(self) -> list[str]:
+        """The required columns that were not found."""
         return [name for name in SOURCES[self.source].required if name not in self.matched]
 
     @property
     def strength(self) -> tuple[bool, bool, int, int]:
-        """`items.csv` is likelier the items than `old_items.csv` is."""
+        """A sort key: `items.csv` is likelier to be the items than `old_items.csv` is."""
         return not self.lacking, self.by_name, -len(_words(self.path)), len(self.matched)
 
 
 def guess(path: Path, headers: Sequence[Sequence[str]]) -> Guess | None:
-    """By its name. A file whose name says nothing can only be likes, by its columns."""
+    """Guess a file's source from its name. One whose name says nothing can only be likes."""
     if (words := _words(path)) & NOT_A_SOURCE:
         return None
     named = [source for source, signs in FILE_WORDS.items() if set(signs.split()) & words]
@@ -84,12 +89,12 @@ def _words(path: Path) -> set[str]:
 
 
 def _matched(source: str, columns: Sequence[str]) -> dict[str, str]:
-    layout, free = SOURCES[source], {plain(column): column for column in columns}
-    matched = {name: free.pop(plain(name)) for name in layout.kinds if plain(name) in free}
-    for name in layout.kinds:
+    schema, free = SOURCES[source], {normalized(column): column for column in columns}
+    matched = {name: free.pop(normalized(name)) for name in schema.columns if normalized(name) in free}
+    for name in schema.columns:
         words = ID_WORDS.get(name, "").split()
         names = [*(f"{word}id" for word in words), *words, *OTHER_NAMES.get(name, "").split()]
-        if source != "likes" and name == next(iter(layout.kinds)) and words:
+        if source != "likes" and name == next(iter(schema.columns)) and words:
             names.append("id")
         if name not in matched and (found := next((x for x in names if x in free), None)):
             matched[name] = free.pop(found)

@@ -14,9 +14,8 @@ from npr_spark.config.sources import NEEDS, Source, Sources
 from npr_spark.errors import ConfigError
 from npr_spark.extras import install_command, is_installed
 from npr_spark.ingest import feedback
-from npr_spark.ingest.column_names import first_values, possible_headers
+from npr_spark.ingest.headers import first_values, normalized, possible_headers, printable_names
 from npr_spark.ingest.parsing import SHOWN_CHARACTERS
-from npr_spark.ingest.selection import plain, shown_names
 
 START = """\
 # The columns below are guesses. `npr-spark check` shows how they are read.
@@ -39,6 +38,7 @@ products:
 
 
 def write_config(paths: Sequence[Path], config: Path) -> None:
+    """Write a new config with a guess at each source among these files and folders."""
     if config.exists():
         raise ConfigError(f"{config} is there already. Name another file with --config.")
     files = [file for path in paths for file in _data_in(path, look_inside=True)]
@@ -48,7 +48,7 @@ def write_config(paths: Sequence[Path], config: Path) -> None:
             "no file looks like likes (a user and an item on each row), or like photos and "
             "products. Name the folder or the files: Parquet, CSV, TSV, JSON or Delta."
         )
-    text = START + "".join(_entries(chosen, config.parent)) + END
+    text = START + "\n".join(_entries(chosen, config.parent)) + END
     if "products" in chosen and not is_installed("pretrained"):
         text += NO_TEXT_MODEL.format(install_command("pretrained"))
     config.parent.mkdir(parents=True, exist_ok=True)
@@ -61,7 +61,7 @@ def write_config(paths: Sequence[Path], config: Path) -> None:
 
 
 def _data_in(path: Path, look_inside: bool = False) -> Iterator[Path]:
-    """A folder inside the one that was named is one source, and so is one of Spark's parts."""
+    """Yield each possible source. A subfolder is one, and so is a folder of Spark's parts."""
     if not path.exists():
         raise ConfigError(f"there is no {path}")
     if look_inside and path.is_dir() and not _is_one_table(path):
@@ -93,15 +93,15 @@ def _entries(chosen: Mapping[str, Guess], folder: Path) -> Iterator[str]:
         meaning = " ".join(str(field.description).replace("`", "").split())
         lines = textwrap.wrap(meaning, 94, initial_indent="# ", subsequent_indent="# ")
         lines += _settings(chosen[name], folder) if name in chosen else [f"# {name}: {name}.csv"]
-        yield "".join(f"  {line}\n" for line in lines) + "\n" * (name != "judgements")
+        yield "".join(f"  {line}\n" for line in lines)
 
 
 def _settings(found: Guess, folder: Path) -> list[str]:
     path, folder = found.path.resolve(), folder.resolve()
     near = path.is_relative_to(folder.parent)
     lines = [f"path: {_quoted(os.path.relpath(path, folder) if near else str(path))}"]
-    renamed = {ours: x for ours, x in found.matched.items() if plain(ours) != plain(x)}
-    others = [name for name in shown_names(found.columns) if name not in found.matched.values()]
+    renamed = {ours: x for ours, x in found.matched.items() if normalized(ours) != normalized(x)}
+    others = [name for name in printable_names(found.columns) if name not in found.matched.values()]
     roles, meanings = _feedback_drafts(found) if found.source == "likes" else ({}, [])
     renamed |= roles
     if renamed or found.lacking:
@@ -145,7 +145,7 @@ def _verdict(found: Guess | None) -> list[object]:
 
 
 def _quoted(value: object) -> str:
-    """On one line, so that a name cannot end its comment."""
+    """Return YAML on one line, so that a name cannot end its comment."""
     return yaml.safe_dump(
         value, default_style='"', default_flow_style=True, allow_unicode=True, width=math.inf
     ).strip()

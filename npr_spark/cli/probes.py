@@ -24,6 +24,7 @@ CREDENTIALS = "pyarrow takes its credentials and endpoint from the environment, 
 
 
 def reader(config: Config) -> str:
+    """Read a small Parquet file as training would."""
     name = choose_reader(config.train.reader)
     with tempfile.TemporaryDirectory() as folder:
         pq.write_table(pa.table({"user": [1]}), file := str(Path(folder, "tuples.parquet")))
@@ -38,6 +39,7 @@ def reader(config: Config) -> str:
 
 
 def gpu(config: Config) -> str:
+    """Say which device training will use, and try it."""
     if (device := chosen_device(config.train.device)).type == "cuda":
         torch.ones(1, device=device).sum().item()
         return f"training will use {torch.cuda.get_device_name(device)}"
@@ -48,6 +50,7 @@ def gpu(config: Config) -> str:
 
 
 def registry(config: Config) -> str:
+    """Ask MLflow for the champions."""
     uri = config.tracking_uri()
     try:
         store = Registry(config)
@@ -61,12 +64,13 @@ def registry(config: Config) -> str:
 
 
 def delta(workspace: Workspace) -> str:
+    """Look for a table in the warehouse."""
     state = "has" if workspace.warehouse.find("runs") else "has no"
     return f"Spark {workspace.spark.version} reads the warehouse, which {state} earlier runs"
 
 
 def executors(workspace: Workspace) -> str:
-    """They have to import this package, and to read what the driver writes."""
+    """Check that the executors import this package, and read what the driver writes."""
     probe = f"{workspace.warehouse.folder}/_check-{uuid4().hex}"
     try:
         files.write(probe, b"seen")

@@ -34,7 +34,9 @@ UNDO: Final = "undo"
 US_MAINLAND = {"south": 24.39, "west": -124.85, "north": 49.39, "east": -66.88}
 
 
-class Spelling(Section):
+class ValueFormats(Section):
+    """How a source writes the values that could be read in several ways."""
+
     timestamp_format: str | None = None
     """A Spark pattern such as `dd/MM/yyyy`, for times that could be read in two ways."""
     decimal_mark: Literal[".", ","] | None = None
@@ -43,7 +45,7 @@ class Spelling(Section):
     """What parts tags, in place of commas, semicolons and bars. With `""`, nothing does."""
 
 
-class Source(Spelling):
+class Source(ValueFormats):
     """A path alone is short for `{path: ...}`."""
 
     suffixes: ClassVar[dict[str, str]] = SUFFIXES
@@ -84,11 +86,17 @@ class Source(Spelling):
         return self.table or str(self.path).rpartition("/")[2]
 
     def names_of(self, column: str) -> list[str]:
-        """The source's names for one of our columns."""
+        """Return the source's names for one of our columns."""
         names = self.columns.get(column, column)
         return [names] if isinstance(names, str) else names
 
+    def header_names(self, columns: Collection[str]) -> list[str]:
+        """Return the source's names for those of our columns that no expression makes."""
+        ours = [name for name in columns if name not in self.expressions]
+        return [theirs for name in ours for theirs in self.names_of(name)]
+
     def reader_options(self) -> dict[str, str | bool | int]:
+        """Return `options` with their names in lower case, since Spark ignores case."""
         return {name.lower(): value for name, value in self.options.items()}
 
     def narrowed(self, columns: Collection[str], **expressions: str) -> Self:
@@ -104,11 +112,11 @@ class Source(Spelling):
         )
 
     def is_filtered(self) -> bool:
-        """Whether it leaves some ids out on purpose."""
+        """Return whether it leaves some ids out on purpose."""
         return bool(self.where)
 
     def local_files(self) -> list[Path] | None:
-        """What a local path names. None for a URL or a table, which only Spark can look at."""
+        """Return what a local path names. None for a URL or a table, which only Spark can look at."""
         if self.path is None or is_url(self.path):
             return None
         if Path(self.path).exists():
@@ -117,21 +125,21 @@ class Source(Spelling):
         return sorted(map(Path, found))
 
     def known_format(self) -> str | None:
-        """The format as given, or as the names of the files agree. None for a table."""
+        """Return the format as given, or as the names of the files agree. None for a table."""
         if self.format or self.table:
             return self.format
         first = (self.local_files() or [Path(str(self.path))])[0]
         if (first / "_delta_log").is_dir():
             return "delta"
-        names = (
-            path.name.lower() for path in (first.rglob("[!._]*") if first.is_dir() else [first])
-        )
-        bare = (name.removesuffix(".gz").removesuffix(".bz2") for name in names)
+        paths = first.rglob("[!._]*") if first.is_dir() else [first]
+        bare = (path.name.lower().removesuffix(".gz").removesuffix(".bz2") for path in paths)
         found = {self.suffixes.get(Path(name).suffix) for name in bare} - {None}
         return found.pop() if len(found) == 1 else None
 
 
 class Likes(Source):
+    """A source of likes, ratings or events."""
+
     min_rating: float | None = None
     """Only rows whose `rating` is at least this are likes."""
     events: dict[str, float | Literal["undo"]] = {}
@@ -170,8 +178,14 @@ class Likes(Source):
         """Return the events that are likes."""
         return [name for name, weight in self.events.items() if weight != UNDO and weight > 0]
 
+    def undoing_events(self) -> list[str]:
+        """Return the events that take earlier likes back."""
+        return [name for name, meaning in self.events.items() if meaning == UNDO]
+
 
 class Pictures(Source):
+    """A source with a row for each image."""
+
     suffixes = SUFFIXES | dict.fromkeys(IMAGE_SUFFIXES, "images")
 
     format: TableFormat | Literal["yfcc100m", "images"] | None = None  # type: ignore[assignment]
@@ -188,6 +202,8 @@ class Pictures(Source):
 
 
 class BoundingBox(Section):
+    """An area in degrees. It crosses the date line if `west` is above `east`."""
+
     south: float = Field(ge=-90, le=90)
     west: float = Field(ge=-180, le=180)
     north: float = Field(ge=-90, le=90)
@@ -200,6 +216,8 @@ class BoundingBox(Section):
 
 
 class Items(Pictures):
+    """The source of the images that may be recommended."""
+
     bounding_box: BoundingBox | None = None
     """Keep only the items inside `{south: …, west: …, north: …, east: …}`, or `us-mainland`."""
     missing_items: Literal["hide", "list"] | None = None
@@ -211,6 +229,8 @@ class Items(Pictures):
 
 
 class Taxonomy(Source):
+    """A source of product categories."""
+
     suffixes = SUFFIXES | {".txt": "text", ".u8": "odp", ".rdf": "odp"}
 
     format: TableFormat | Literal["text", "odp"] | None = None  # type: ignore[assignment]
@@ -220,11 +240,15 @@ class Taxonomy(Source):
 
 
 class Users(Source):
+    """A source of users and their attributes."""
+
     attributes: list[str] | None = None
     """The columns that describe a user. By default, only those that `expressions` makes."""
 
 
 class Sources(Section):
+    """The input data, by its role."""
+
     likes: Likes | None = None
     """`user_id`, `item_id` and any of `timestamp`, `rating`, `weight` and `event`."""
     items: Items | None = None
@@ -253,7 +277,9 @@ class Sources(Section):
         return self
 
     def only(self, among: Collection[str]) -> Self:
+        """Return a copy with only the sources of these names."""
         return self.model_validate(self.given(among))
 
     def given(self, among: Collection[str]) -> dict[str, Source]:
+        """Return the sources of these names that are set."""
         return {name: source for name, source in self if source and name in among}

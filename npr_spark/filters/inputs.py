@@ -2,54 +2,78 @@
 
 from dataclasses import dataclass, field
 
-from pyspark.sql import DataFrame, SparkSession
+import pyarrow as pa
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from npr_spark.config import Config
 from npr_spark.config.checks import check_sources
+from npr_spark.config.nightly import CatalogFilters
 from npr_spark.config.sources import Source
 from npr_spark.errors import DataError, NprSparkError
-from npr_spark.ingest import layouts
-from npr_spark.ingest.parsing import FAULT, Layout
-from npr_spark.ingest.reader import Frames, explained, parsed_source
+from npr_spark.filters.rules import IMAGES, Catalog, distinct_ids
+from npr_spark.ingest import schemas
+from npr_spark.ingest.parsing import ERROR, value_columns
+from npr_spark.ingest.reader import Frames, explain_errors, parse_source
+from npr_spark.storage.homes import Session
 
 
 @dataclass
 class FilterInputs:
-    """Each source is read once, as it is now, with its ids as text."""
+    """What the filters of one catalog work with. Spark starts only if one has a source to read."""
 
-    spark: SparkSession
+    session: Session
     config: Config
     frames: Frames
+    catalog: Catalog = IMAGES
     faults: list[NprSparkError] = field(default_factory=list)
+    """Why some filters cannot be applied in full."""
+    blocks_owners: bool = False
+    """Whether a user rule names owners."""
+    _rows: dict[str, DataFrame | None] = field(default_factory=dict)
+    _ids: dict[str, pa.Array] = field(default_factory=dict)
+
+    @property
+    def settings(self) -> CatalogFilters:
+        return getattr(self.config.filters, self.catalog.section)
+
+    def read(self, name: str, schema: schemas.Schema) -> DataFrame | None:
+        """Return the usable rows of `filters.NAME` as text, or None if it is unset or unreadable.
+
+        It is read once, as it is now. One unusable row is a fault: it may be the one to matter.
+        """
+        if name not in self._rows:
+            source = self.config.filters.sources().get(name)
+            self._rows[name] = None if source is None else self._read(name, source, schema)
+        return self._rows[name]
+
+    def ids(self, name: str, column: str) -> pa.Array:
+        """Return the distinct ids in `filters.NAME`, as sorted text."""
+        if name not in self._ids:
+            self._ids[name] = distinct_ids(self.read(name, schemas.ids(column)))
+        return self._ids[name]
 
     def deleted_users(self) -> DataFrame | None:
-        return self.read("deleted_users", self.config.filters.deleted_users, layouts.ids("user_id"))
+        """Return the `user_id` of each deleted user, if that list is set and readable."""
+        return self.read("deleted_users", schemas.ids("user_id"))
 
-    def read(self, name: str, source: Source | None, layout: Layout) -> DataFrame | None:
-        """Return a source's usable rows. One unusable row is a fault: it may be the one to matter.
+    def add_fault(self, error: NprSparkError | OSError, source: Source) -> None:
+        """Record why a source cannot be read, as an error that prints on one line."""
+        if isinstance(error, OSError):
+            error = DataError(f"cannot read {source}: {error}")
+        self.faults.append(error)
 
-        `name` is its key under `filters`.
-        """
-        if source is None:
-            return None
+    def _read(self, name: str, source: Source, schema: schemas.Schema) -> DataFrame | None:
         try:
             check_sources(self.config, "filters", {name: source})
-            with explained(source):
-                parsed = parsed_source(self.spark, source, layout, self.frames).localCheckpoint()
-        except (NprSparkError, OSError) as fault:
-            self.faults.append(as_fault(fault, source))
+            with explain_errors(source):
+                parsed = parse_source(self.session(), source, schema, self.frames)
+                texts = [F.col(column).cast("string") for column in value_columns(parsed)]
+                rows = parsed.select(*texts, f"{ERROR}.reason").localCheckpoint(eager=False)
+                (reason,) = rows.agg(F.min("reason")).collect()[0]
+        except (NprSparkError, OSError) as error:
+            self.add_fault(error, source)
             return None
-        if bad := parsed.where(F.col(FAULT).isNotNull()).first():
-            self.faults.append(
-                DataError(f"{source} has a row that is unusable: {bad[FAULT].reason}")
-            )
-        names = [name for name in layout.kinds if name in parsed.columns]
-        return parsed.where(F.col(FAULT).isNull()).select(*(F.col(n).cast("string") for n in names))
-
-
-def as_fault(error: NprSparkError | OSError, source: Source) -> NprSparkError:
-    """Return an error that the command line prints as one line."""
-    return (
-        error if isinstance(error, NprSparkError) else DataError(f"cannot read {source}: {error}")
-    )
+        if reason:
+            self.faults.append(DataError(f"{source} has a row that is unusable: {reason}"))
+        return rows.where(F.isnull("reason")).drop("reason")

@@ -2,10 +2,9 @@
 
 import hashlib
 import json
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -15,10 +14,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from npr_spark.core.arrays import Array
+from npr_spark.ids import bucket_of
 
 LISTING_FILE, DELETED_FILE = "listing.parquet", "deleted_users.parquet"
 EXCLUSIONS_FILE = "exclusions.parquet"
 EXCLUSIONS = pa.schema(dict.fromkeys(["user_id", "item_id", "owner_id"], pa.string()))
+CACHED_BUCKETS = 8
 
 UserId = str | int | None
 
@@ -54,14 +55,15 @@ class Listing:
         """Return a model's listing. One of release 0.4 may have none, or only its items."""
         if not (folder / LISTING_FILE).exists():
             return None
-        items, deleted = pq.ParquetFile(folder / LISTING_FILE).read(), []
+        items, exclusions = pq.ParquetFile(folder / LISTING_FILE).read(), folder / EXCLUSIONS_FILE
+        deleted = []
         if (folder / DELETED_FILE).exists():
             deleted = pq.ParquetFile(folder / DELETED_FILE).read()["sha256"].to_pylist()
         return cls(
             items.cast(pa.schema(dict.fromkeys(items.column_names, pa.string()))),
             **json.loads(items.schema.metadata[b"filters"]),
             deleted_users=frozenset(deleted),
-            exclusions=file if (file := folder / EXCLUSIONS_FILE).exists() else None,
+            exclusions=exclusions if exclusions.exists() else None,
         )
 
     def within(self, other: Self) -> Self:
@@ -87,6 +89,7 @@ class Listing:
         return np.asarray(owners.dictionary_encode(null_encoding="encode").indices, np.int64)
 
     def is_deleted(self, user_id: UserId) -> bool:
+        """Return whether a user is on the list of deleted users."""
         return user_id is not None and hashed(user_id) in self.deleted_users
 
     def barred(self, user_ids: Sequence[UserId]) -> list[list[str]]:
@@ -101,11 +104,13 @@ class Listing:
     def _exclusions_of(self, users: Sequence[str]) -> list[dict[str, str]]:
         if not (self.exclusions and users):
             return []
-        with pq.ParquetFile(self.exclusions) as file:
-            if not (count := file.num_row_groups):
-                return []
-            rows = file.read_row_groups([*{zlib.crc32(user.encode()) % count for user in users}])
-        return rows.filter(pc.is_in(rows["user_id"], pa.array(users))).to_pylist()
+        if not (count := pq.read_metadata(self.exclusions).num_row_groups):
+            return []
+        changed_at, found = self.exclusions.stat().st_mtime_ns, []
+        for bucket in {bucket_of(user, count) for user in users}:
+            rows = _read_bucket(self.exclusions, bucket, changed_at)
+            found += rows.filter(pc.is_in(rows["user_id"], pa.array(users))).to_pylist()
+        return found
 
     def _uploads(self, owner_id: str) -> list[str]:
         return list(self._by_owner.get(owner_id, ()))
@@ -117,3 +122,10 @@ class Listing:
         groups = self.items.drop_null().group_by("owner_id").aggregate([("item_id", "list")])
         owners, items = groups["owner_id"].to_pylist(), groups["item_id_list"].to_pylist()
         return dict(zip(owners, items, strict=True))
+
+
+@lru_cache(CACHED_BUCKETS)
+def _read_bucket(exclusions: Path, bucket: int, changed_at: int) -> pa.Table:
+    """Return a bucket of exclusions. `changed_at` makes a takedown's new file miss the cache."""
+    with pq.ParquetFile(exclusions) as file:
+        return file.read_row_group(bucket)

@@ -1,1 +1,1 @@
-"""Opening the user's files and tables, with Spark's own readers."""
+"""Reading the user's files and tables into typed, validated rows, with Spark's own readers."""

@@ -1,9 +1,9 @@
-"""ResultTable the columns that say whether a row is a like: ratings, weights and kinds of event."""
+"""Recognising the columns that say whether a row is a like: ratings, weights and kinds of event."""
 
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -11,9 +11,9 @@ from pyspark.sql import types as T
 
 from npr_spark.config.sources import UNDO, Likes
 from npr_spark.errors import DataError
-from npr_spark.ingest import layouts
-from npr_spark.ingest.parsing import FAULT, SHOWN_CHARACTERS
-from npr_spark.ingest.selection import named, plain, where_applied
+from npr_spark.ingest.headers import normalized
+from npr_spark.ingest.parsing import ERROR, SHOWN_CHARACTERS
+from npr_spark.ingest.selection import column_named
 
 SHOWN_VALUES = 30
 GOOD_RATING = 0.75  # of the highest, for a draft: 4 of 5, or 8 of 10
@@ -90,57 +90,57 @@ def setting_lines(settings: Mapping[str, object]) -> list[str]:
     return [f"{name}: {json.dumps(x, ensure_ascii=False)}" for name, x in settings.items()]
 
 
-def require_explained(raw: DataFrame, source: Likes) -> None:
+def require_explained(raw: DataFrame, source: Likes, read: Collection[str]) -> None:
     """Refuse likes with a column of ratings, weights or events that the config does not explain.
 
-    The rows are read only if there is such a column.
+    `raw` has the source's own columns and ERROR, and is read only if there is such a column.
+    `read` are our columns that the config has it give.
     """
-    rows = where_applied(raw, source).where(F.col(FAULT).isNull())
-    for path, role in _unexplained(raw.drop(FAULT).schema, source):
-        column = named(path[0])
+    for path, role in _unexplained(raw.schema, source, read):
+        column = column_named(path[0])
         for name in path[1:]:
             column = column[name]
         text = F.substring(F.trim(column.cast("string")), 1, SHOWN_CHARACTERS)
-        counts = rows.groupBy(F.coalesce(text, F.lit("")).alias("value")).count()
+        rows = raw.where(F.isnull(ERROR)).select(F.coalesce(text, F.lit("")).alias("value"))
+        counts = rows.groupBy("value").count()
         values = [row.value for row in counts.orderBy(F.desc("count"), "value").take(SHOWN_VALUES)]
         if path[0] in source.columns.values() or not is_harmless(role, values):
-            raise DataError(_refusal(source, path, role, values))
+            raise DataError(_refusal(source, read, path, role, values))
 
 
-def _unexplained(schema: T.StructType, source: Likes) -> Iterator[tuple[list[str], str]]:
+def _unexplained(schema: T.StructType, source: Likes, read: Collection[str]) -> Iterator[tuple[list[str], str]]:
     """Yield the path and the likely role of each column that needs a meaning."""
-    read = layouts.likes(source).kinds
-    used = [
-        name for ours in read if ours not in source.expressions for name in source.names_of(ours)
-    ]
-    settled = set(map(plain, [*used, *source.ignore]))
+    settled = set(map(normalized, [*source.header_names(read), *source.ignore]))
     # A role that `columns` names still needs its `min_rating` or `events`.
-    named_roles = {plain(source.names_of(r)[0]): r for r in ROLES if r in source.columns}
+    named_roles = {normalized(source.names_of(r)[0]): r for r in ROLES if r in source.columns}
     sql = re.sub(r"'[^']*'", "", " ".join([source.where or "", *source.expressions.values()]))
     for path in _leaves(schema):
         name = ".".join(path)
-        role = named_roles.get(plain(name)) or role_of(name)
+        role = named_roles.get(normalized(name)) or role_of(name)
         in_sql = re.search(rf"(?i)(?<!\w){re.escape(path[-1])}(?!\w)", sql)
-        if role and plain(name) not in settled and not in_sql:
+        if role and normalized(name) not in settled and not in_sql:
             yield path, role
 
 
 def _leaves(schema: T.StructType) -> Iterator[list[str]]:
     """Yield the path of each column or nested field that holds single values."""
     for field in schema:
+        if field.name == ERROR:
+            continue
         if isinstance(field.dataType, T.StructType):
             yield from ([field.name, *path] for path in _leaves(field.dataType))
         elif not isinstance(field.dataType, T.ArrayType | T.MapType):
             yield [field.name]
 
 
-def _refusal(source: Likes, path: Sequence[str], role: str, values: Sequence[str]) -> str:
+def _refusal(source: Likes, read: Collection[str], path: Sequence[str], role: str, values: Sequence[str]) -> str:
     name, guessed = ".".join(path), draft(role, values)
     shown = ", ".join(map(repr, sorted(values))) + (", ..." if len(values) == SHOWN_VALUES else "")
     (ignore,) = setting_lines({"ignore": [*source.ignore, name]})
     advice = f"Choose the likes with a `where` on {name}"
-    if guessed and guessed[0] not in layouts.likes(source).kinds:
-        (ours, settings), key = guessed, "columns" if len(path) == 1 else "expressions"
+    if guessed and guessed[0] not in read:
+        ours, settings = guessed
+        key = "columns" if len(path) == 1 else "expressions"
         others = {column: x for column, x in getattr(source, key).items() if x != name}
         lines = setting_lines({key: others | {ours: name}} | settings)
         advice = (

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib import format as npy
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -15,14 +16,14 @@ from npr_spark.limits import VECTOR_WIDTH
 from npr_spark.storage.files import located
 from npr_spark.transforms.arrow_udfs import map_batches
 
-ROW = "_npr_spark_row"
+ROW = "_npr_spark_number"
 VALUES_PER_TASK = 16_000_000
 VECTORS = pa.schema({ROW: pa.int64(), "visual": pa.list_(pa.float32())})
 
 
 @dataclass(frozen=True)
 class NpyFile:
-    """Read a few rows at a time, wherever it is. Nothing in it is unpickled."""
+    """A `.npy` matrix, local or remote, that is read in slices. Nothing in it is unpickled."""
 
     location: str
     start: int
@@ -32,16 +33,14 @@ class NpyFile:
     by_column: bool
 
     @classmethod
-    def opened(cls, location: str) -> Self:
-        (filesystem, path), name = located(location), location.rpartition("/")[2]
+    def open(cls, location: str) -> Self:
+        """Read and check the file's header."""
+        filesystem, path = located(location)
+        name = location.rpartition("/")[2]
         with filesystem.open_input_file(path) as file:
             try:
-                old = np.lib.format.read_magic(file) == (1, 0)
-                read = (
-                    np.lib.format.read_array_header_1_0
-                    if old
-                    else np.lib.format.read_array_header_2_0
-                )
+                is_old = npy.read_magic(file) == (1, 0)
+                read = npy.read_array_header_1_0 if is_old else npy.read_array_header_2_0
                 shape, by_column, dtype = read(file)
             except (ValueError, SyntaxError, TypeError, TokenError) as error:
                 raise DataError(f"{name} is not a .npy file: {str(error)[:100]}") from error
@@ -55,27 +54,25 @@ class NpyFile:
         return cls(location, start, shape[0], shape[1], dtype, by_column)
 
     def read(self, first: int, count: int) -> Array:
+        """Return `count` rows from row `first` on, as float32."""
         filesystem, path = located(self.location)
+        size = self.dtype.itemsize
         with filesystem.open_input_file(path) as file:
 
             def values(offset: int, length: int) -> Array:
-                size = self.dtype.itemsize
-                return np.frombuffer(
-                    file.read_at(length * size, self.start + offset * size), self.dtype
-                )
+                content = file.read_at(length * size, self.start + offset * size)
+                return np.frombuffer(content, self.dtype)
 
             if self.by_column:
-                found = np.transpose(
-                    [values(n * self.rows + first, count) for n in range(self.width)]
-                )
+                found = np.array([values(n * self.rows + first, count) for n in range(self.width)]).T
             else:
                 found = values(first * self.width, count * self.width).reshape(count, self.width)
         return found.astype(np.float32)
 
 
 def with_vectors(rows: DataFrame, location: str, origin: str) -> DataFrame:
-    """Adds `visual`. Only a single file's rows have an order to match by."""
-    file = NpyFile.opened(location)
+    """Return the rows with `visual` from a `.npy` file, matched by their order in their one file."""
+    file = NpyFile.open(location)
     if len(rows.inputFiles()) != 1:
         raise DataError(f"{origin} has to be a single file, for `vectors` to follow its rows")
     place = F.row_number().over(Window.orderBy(ROW)) - 1

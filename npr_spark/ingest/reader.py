@@ -1,4 +1,4 @@
-"""From a source to its usable rows, typed and under our names."""
+"""Opening a source, and reading it into typed rows under our names."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -8,22 +8,22 @@ from urllib.parse import unquote
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader, SparkSession
+from pyspark.sql import functions as F
 from pyspark.sql.types import NumericType, StructType
 
 from npr_spark.config.sources import Likes, Pictures, Source
 from npr_spark.errors import DataError
-from npr_spark.image_cache.extraction import with_absolute_paths
 from npr_spark.ingest import text_files
-from npr_spark.ingest.conditions import is_wanted
 from npr_spark.ingest.feedback import require_explained
-from npr_spark.ingest.image_folders import image_rows
+from npr_spark.ingest.headers import normalized
 from npr_spark.ingest.npy_files import with_vectors
-from npr_spark.ingest.parsing import BAD_VALUES, FAULT, Layout, parse
-from npr_spark.ingest.screening import screened
-from npr_spark.ingest.selection import named, plain, required_names, selected
-from npr_spark.ingest.yfcc import yfcc_photos
+from npr_spark.ingest.parsing import parse, value_columns
+from npr_spark.ingest.schemas import Schema
+from npr_spark.ingest.selection import apply_where, column_named, select_columns
+from npr_spark.ingest.special_formats import read_image_folder, yfcc_photos
+from npr_spark.ingest.validation import validate
 from npr_spark.limits import CSV_COLUMNS, FIELD_CHARACTERS
-from npr_spark.storage.files import spark_location
+from npr_spark.storage.files import spark_location, without_patterns
 
 ADVICE = {
     "exceeds the maximum number of characters": (
@@ -38,57 +38,55 @@ ADVICE = {
 }
 TEXT_IN_SQL = " A CSV column is text: compare it with 4.0, not 4, or use try_cast."
 TYPED_FOLDERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
+ABSOLUTE_PATH = r"^(/|[A-Za-z][A-Za-z0-9+.-]+:/)"
 
 Frames = Mapping[str, DataFrame]
+"""DataFrames by name. A source whose `table` is among them is that DataFrame."""
 
 
 def read_source(
     spark: SparkSession,
     source: Source,
-    layout: Layout,
+    schema: Schema,
     frames: Frames | None = None,
     *,
     may_be_empty: bool = False,
 ) -> DataFrame:
     """Return the rows of a source that may have no unusable row and no bad value."""
-    with explained(source):
-        parsed = parsed_with_bad_values(spark, source, layout, frames or {})
+    with explain_errors(source):
+        parsed = parse_source(spark, source, schema, frames or {})
         if may_be_empty and parsed.isEmpty():
-            return parsed.drop(FAULT, BAD_VALUES)
-        wanted = is_wanted(source, parsed.columns)
-        return screened(parsed, str(source), layout.key, wanted, most_rejected=0).rows
+            return parsed.select(*value_columns(parsed))
+        return validate(parsed, source, schema.key).rows
 
 
-def parsed_source(spark: SparkSession, source: Source, layout: Layout, frames: Frames) -> DataFrame:
-    """Return the rows that pass the source's `where`, with FAULT. A bad optional value is null."""
-    return parsed_with_bad_values(spark, source, layout, frames).drop(BAD_VALUES)
-
-
-def parsed_with_bad_values(
-    spark: SparkSession, source: Source, layout: Layout, frames: Frames
-) -> DataFrame:
-    """Return what `parsed_source` does, and BAD_VALUES."""
-    raw = frames[str(source.table)] if source.table in frames else _opened(spark, source, layout)
-    if vectors := source.vectors if isinstance(source, Pictures) else None:
-        raw = with_vectors(raw, vectors, str(source))
-    if isinstance(source, Likes):
-        require_explained(raw, source)
-    encoding_assumed = source.known_format() in ("csv", "tsv") and not (
-        {"encoding", "charset"} & source.reader_options().keys()
-    )
-    several = source.known_format() in ("csv", "tsv", "json", "parquet") and _is_several(source)
-    if several:
+def parse_source(spark: SparkSession, source: Source, schema: Schema, frames: Frames) -> DataFrame:
+    """Return the rows that pass the source's `where`, as `parse` gives them."""
+    raw = frames[str(source.table)] if source.table in frames else _open(spark, source, schema)
+    kind, file = source.known_format(), F.lit(None).cast("string")
+    is_several = kind in ("csv", "tsv", "json", "parquet") and _is_several(source)
+    if is_several:
         _require_exact_folder_names(raw, source)
-    file = text_files.file_column(raw)["file_name"] if several and not vectors else None
-    rows = parse(selected(raw, source, layout), layout, source, encoding_assumed, file)
-    if "image" in rows.columns and source.path:
-        return with_absolute_paths(rows, source.path.rpartition("/")[0])
-    return rows
+    if isinstance(source, Pictures) and source.vectors:
+        raw = with_vectors(raw, source.vectors, str(source))
+    elif is_several:
+        file = text_files.file_column(raw)["file_name"]
+    raw = apply_where(raw, source)
+    if isinstance(source, Likes):
+        require_explained(raw, source, schema.columns)
+    names_encoding = not {"encoding", "charset"}.isdisjoint(source.reader_options())
+    assumes_utf8 = kind in ("csv", "tsv") and not names_encoding
+    rows = parse(select_columns(raw, source, schema, file), schema, source, assumes_utf8)
+    if "image" not in rows.columns or not source.path:
+        return rows
+    image = F.col("image")
+    beside_source = F.concat(F.lit(f"{source.path.rpartition('/')[0]}/"), image)
+    return rows.withColumn("image", F.when(image.rlike(ABSOLUTE_PATH), image).otherwise(beside_source))
 
 
 @contextmanager
-def explained(source: Source) -> Iterator[None]:
-    """Turns Spark's stack trace about a source into one line."""
+def explain_errors(source: Source) -> Iterator[None]:
+    """Turn Spark's stack trace about a source into a DataError of one line."""
     try:
         yield
     except (PySparkException, Py4JJavaError) as error:
@@ -104,22 +102,22 @@ def explained(source: Source) -> Iterator[None]:
         raise DataError(f"cannot read {source}: {cause}") from error
 
 
-def _opened(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
+def _open(spark: SparkSession, source: Source, schema: Schema) -> DataFrame:
     reader = spark.read.options(**source.options)
     if source.table:
         return reader.table(source.table)
     kind, paths = source.known_format(), [str(source.path)]
     if kind == "images":
-        return spark.createDataFrame(image_rows(source))
+        return spark.createDataFrame(read_image_folder(source))
     if (files := source.local_files()) is not None:
-        # Spark would take brackets in a name for a pattern.
-        literal = (lambda text: text) if kind == "delta" else _without_patterns
-        paths = [spark_location(literal(str(file))) for file in files]
+        paths = [spark_location(str(file)) for file in files]
+        if kind != "delta":  # the other readers take brackets in a name for a pattern
+            paths = list(map(without_patterns, paths))
     if kind == "json":
         return text_files.read_json(spark, paths, source)
     if kind in text_files.FORMATS:
-        rows = text_files.read_csv(spark, paths, source, required_names(source, layout))
-        return yfcc_photos(rows, str(source)) if kind == "yfcc100m" else rows
+        rows = text_files.read_csv(spark, paths, source, source.header_names(schema.required))
+        return yfcc_photos(rows, source) if kind == "yfcc100m" else rows
     if kind == "parquet" and _is_several(source) and "mergeschema" not in source.reader_options():
         return _parquet_with_every_column(reader, paths)
     return reader.format(str(kind)).load(paths[0] if len(paths) == 1 else paths)
@@ -129,7 +127,7 @@ def _parquet_with_every_column(reader: DataFrameReader, paths: list[str]) -> Dat
     """Read Parquet files with the columns of them all. By default Spark takes one file's."""
     try:
         rows = reader.parquet(*paths, mergeSchema=True)
-        return rows.select(*map(named, rows.columns))  # Connect raises only when asked for these
+        return rows.select(*map(column_named, rows.columns))  # Connect raises only when asked for these
     except (PySparkException, Py4JJavaError) as error:
         if "CANNOT_MERGE" not in str(error):
             raise
@@ -137,13 +135,13 @@ def _parquet_with_every_column(reader: DataFrameReader, paths: list[str]) -> Dat
     rows = reader.parquet(*paths, mergeSchema=False)
     fields = {field.name.lower(): field for field in rows.schema}
     for file in sorted(rows.inputFiles()):
-        for field in reader.parquet(_without_patterns(unquote(file))).schema:
+        for field in reader.parquet(without_patterns(unquote(file))).schema:
             fields.setdefault(field.name.lower(), field)
     return reader.schema(StructType(list(fields.values()))).parquet(*paths)
 
 
 def _require_exact_folder_names(rows: DataFrame, source: Source) -> None:
-    """A session that is not ours may read the folder `user_id=007` as the number 7."""
+    """Refuse a folder such as `user_id=007` if this session would read it as the number 7."""
     if str(rows.sparkSession.conf.get(TYPED_FOLDERS)).lower() == "false":
         return
     numeric = (field.name for field in rows.schema if isinstance(field.dataType, NumericType))
@@ -159,13 +157,9 @@ def _require_exact_folder_names(rows: DataFrame, source: Source) -> None:
 
 def _is_an_id(column: str, source: Source) -> bool:
     mapped = (source.names_of(name) for name in source.columns if name.endswith("_id"))
-    return plain(column).endswith("id") or [column] in mapped
+    return normalized(column).endswith("id") or [column] in mapped
 
 
 def _is_several(source: Source) -> bool:
     files = source.local_files()
     return files is None or len(files) > 1 or files[0].is_dir()
-
-
-def _without_patterns(path: str) -> str:
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)

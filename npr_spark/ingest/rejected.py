@@ -1,10 +1,13 @@
-"""ResultTable the ids that rejected rows hold."""
+"""The `rejected` table, and the ids that rejected rows hold."""
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.ingest.kinds import text_id
-from npr_spark.ingest.parsing import FAULT, KEPT_CHARACTERS
+from npr_spark.ingest.column_types import text_id
+from npr_spark.ingest.parsing import ERROR, KEPT_CHARACTERS
+
+SCHEMA = pa.schema(dict.fromkeys(["source", "file", "reason", "row", "column"], pa.string()))
 
 
 def possible_ids(unusable: DataFrame, column: str) -> DataFrame:
@@ -12,7 +15,7 @@ def possible_ids(unusable: DataFrame, column: str) -> DataFrame:
 
     In a line that could not be split into columns, any piece may be the id.
     """
-    pieces = F.transform(f"{FAULT}.cells", lambda cell: text_id(F.trim(cell)))
+    pieces = F.transform(f"{ERROR}.cells", lambda cell: text_id(F.trim(cell)))
     ids = F.array_append(F.coalesce(pieces, F.array()), F.col(column).cast("string"))
     return unusable.select(F.explode(ids).alias(column))
 

@@ -1,4 +1,4 @@
-"""CSV and JSON, as people save them. A row that the reader cannot part rightly gets a FAULT."""
+"""Reading CSV and JSON as people save them. A row that cannot be split rightly gets an ERROR."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -11,26 +11,20 @@ from pyspark.sql import types as T
 
 from npr_spark.config.sources import Source
 from npr_spark.errors import DataError
-from npr_spark.ingest.csv_headers import (
-    SEPARATORS,
-    Header,
-    find_header,
-    possible_separators,
-)
-from npr_spark.ingest.parsing import FAULT, fault
-from npr_spark.ingest.selection import named
+from npr_spark.ingest.headers import HEAD_LINES, SEPARATORS, Header, find_header, possible_separators
+from npr_spark.ingest.parsing import ERROR, row_error
+from npr_spark.ingest.selection import column_named
 from npr_spark.limits import CSV_COLUMNS, FIELD_CHARACTERS, FIRST_JSON_LINE_CHARACTERS
 
 Options = Mapping[str, str | bool | int]
 
-HEAD_LINES = 30
 FINDING_AND_DECODING = (
     *("encoding", "charset", "comment", "linesep", "pathglobfilter", "recursivefilelookup"),
     *("modifiedafter", "modifiedbefore", "basepath", "ignorecorruptfiles"),
 )
 LINES_LIKE_ROWS = 3  # in one field: prose does not have as many with just the right separators
 FIRST_TASK_ROWS = 2**33  # `monotonically_increasing_id` counts from 0 only in the first task
-BROKEN, PLACE, FILE = "_npr_spark_broken", "_npr_spark_place", "_npr_spark_file"
+BROKEN, POSITION, PATH = "_npr_spark_broken", "_npr_spark_position", "_npr_spark_path"
 PERMISSIVE: Options = {"mode": "PERMISSIVE", "columnnameofcorruptrecord": BROKEN}
 CSV: Options = {
     "header": True,
@@ -54,57 +48,67 @@ FORMATS: dict[str, Options] = {
 def read_csv(
     spark: SparkSession, paths: list[str], source: Source, required: Collection[str]
 ) -> DataFrame:
-    """Every column is read as text, so that `007` and `NA` stay what they are."""
-    kind = str(source.known_format())
-    options = {**FORMATS[kind], **source.reader_options()}
-    titled = _is_on(source.reader_options().get("header", options["header"] and not source.header))
-    given = str(options.get("sep") or options.get("delimiter") or "").replace("\\t", "\t")
-    separators = [given] if given else sorted(SEPARATORS, key=lambda s: kind == "tsv" and s != "\t")
+    """Return a CSV source's rows, with every column as text so that `007` and `NA` stay so.
+
+    `required` are the names by which its header is found.
+    """
+    options = {**FORMATS[str(source.known_format())], **source.reader_options()}
+    has_header = _is_on(source.reader_options().get("header", options["header"] and not source.header))
     if _is_on(options["multiline"]) and _is_on(options["ignoretrailingwhitespace"]):
         # Left to find the line end, Spark would join the lines that end in another way.
         options.setdefault("linesep", "\n")
     lines = _first_lines(spark, paths, options, HEAD_LINES, 4 * FIELD_CHARACTERS)
-    if len(lines) == 1 and "\r" in lines[0].strip():
-        options["linesep"], lines = "\r", list(filter(str.strip, lines[0].split("\r")))
+    if len(lines) == 1 and "\r" in lines[0].strip():  # an old Mac's line ends
+        options["linesep"] = "\r"
+        lines = list(filter(str.strip, lines[0].split("\r")))
     if not lines:
         raise DataError(f"{source} has no rows")
-    quote = str(options["quote"])
-    if not titled and not given:
-        possible = possible_separators(lines, separators, len(source.header), quote)
-        if len(possible) > 1 and not (kind == "tsv" and "\t" in possible):
-            raise DataError(f"{source} could be split at {possible}. Set `options: {{sep: ...}}`.")
-        separators = possible[:1] or separators
-    header = find_header(lines, separators, required if titled and not source.header else (), quote)
-    options |= {"sep": header.separator}
+    separators = _separators(source, options, lines, has_header)
+    sought = required if has_header and not source.header else ()
+    header = find_header(lines, separators, sought, str(options["quote"]))
+    options["sep"] = header.separator
     if _is_on(options.get("inferschema")) or "mode" in options:
         return spark.read.options(**{"mode": "FAILFAST", **options}).csv(paths)
 
-    names = (
-        header.names() if titled else source.header or [f"_c{n}" for n in range(len(header.cells))]
-    )
-    regular = not titled or (header.on_top and names == header.cells)
+    numbered = [f"_c{n}" for n in range(len(header.cells))]
+    names = header.names() if has_header else source.header or numbered
+    regular = not has_header or (header.on_top and names == header.cells)
     schema = T.StructType([T.StructField(name, T.StringType()) for name in (*names, BROKEN)])
-    options |= {**PERMISSIVE, "header": titled and regular}
+    options |= {**PERMISSIVE, "header": has_header and regular}
     rows = spark.read.options(**options).csv(paths, schema)
-    partitions = [named(name) for name in rows.columns if name not in schema.names]
+    partitions = [column_named(name) for name in rows.columns if name not in schema.names]
     row = _row_name(rows, "row", first=2 if options["header"] else 1)
-    rows = rows.withColumn(PLACE, F.monotonically_increasing_id())
-    if titled:  # files that were joined end to end repeat their header
-        rows = (rows if regular else _from_header_on(rows, header, source)).where(
-            ~_is_header(header)
-        )
-    cells = F.concat_ws(header.separator, *map(named, names))
+    rows = rows.withColumn(POSITION, F.monotonically_increasing_id())
+    if not regular:
+        rows = _from_header_on(rows, header, source)
+    if has_header:  # files that were joined end to end repeat their header
+        rows = rows.where(~_is_header(header))
+    cells = F.concat_ws(header.separator, *map(column_named, names))
     filled = F.btrim(F.coalesce(BROKEN, cells), F.lit(f" \t\r\n{header.separator}")) != ""
     values = (
-        F.replace(named(name), F.lit("\r\n"), F.lit("\n")).alias(new_name)
+        F.replace(column_named(name), F.lit("\r\n"), F.lit("\n")).alias(new_name)
         for name, new_name in zip(names, source.header or names, strict=False)
     )
-    found = _fault(cells, len(names), header.separator, row).alias(FAULT)
+    found = _broken_row_error(cells, len(names), header.separator, row).alias(ERROR)
     return rows.where(filled).select(*values, *partitions, found)
 
 
+def _separators(source: Source, options: Options, lines: list[str], has_header: bool) -> list[str]:
+    """Return the separators to try, the likeliest first. Refuse to guess with no header."""
+    if given := options.get("sep") or options.get("delimiter"):
+        return [str(given).replace("\\t", "\t")]
+    is_tsv = source.known_format() == "tsv"
+    separators = ["\t", *SEPARATORS] if is_tsv else list(SEPARATORS)
+    if has_header:
+        return separators
+    possible = possible_separators(lines, separators, len(source.header), str(options["quote"]))
+    if len(possible) > 1 and not (is_tsv and "\t" in possible):
+        raise DataError(f"{source} could be split at {possible}. Set `options: {{sep: ...}}`.")
+    return possible[:1] or separators
+
+
 def read_json(spark: SparkSession, paths: list[str], source: Source) -> DataFrame:
-    """JSON Lines, or an array of objects."""
+    """Return the rows of JSON Lines, or of a JSON array of objects."""
     options = {**PERMISSIVE, **source.reader_options()}
     if not _is_on(options.get("multiline")):
         first = _first_lines(spark, paths, options, 1, FIRST_JSON_LINE_CHARACTERS)
@@ -116,13 +120,13 @@ def read_json(spark: SparkSession, paths: list[str], source: Source) -> DataFram
     if BROKEN not in rows.columns:
         return rows
     reason = F.concat(_row_name(rows, "line", first=1), F.lit(" is not a JSON object"))
-    found = F.when(F.col(BROKEN).isNotNull(), fault(reason, F.split(BROKEN, r'"\s*:|[",{}]')))
-    numbered = rows.withColumn(PLACE, F.monotonically_increasing_id())
-    return numbered.withColumn(FAULT, found).drop(BROKEN, PLACE)
+    found = row_error(F.when(F.isnotnull(BROKEN), reason), F.split(BROKEN, r'"\s*:|[",{}]'))
+    numbered = rows.withColumn(POSITION, F.monotonically_increasing_id())
+    return numbered.withColumn(ERROR, found).drop(BROKEN, POSITION)
 
 
 def file_column(rows: DataFrame) -> Column:
-    """Each row's file. Databricks has no `input_file_name`."""
+    """Return the metadata of each row's file. Databricks has no `input_file_name`."""
     name = "_metadata"
     while name in rows.columns:  # as Spark renames it
         name = f"_{name}"
@@ -132,7 +136,7 @@ def file_column(rows: DataFrame) -> Column:
 def _first_lines(
     spark: SparkSession, paths: list[str], options: Options, count: int, longest: int
 ) -> list[str]:
-    """Through Spark, which has the credentials and the codecs. It stops at a line too long."""
+    """Return the first lines through Spark, which has the credentials and the codecs."""
     decoding = {name: options[name] for name in FINDING_AND_DECODING if name in options}
     reader = spark.read.options(
         **decoding, sep="\x01\x02", quote="", multiLine=True, maxCharsPerColumn=longest
@@ -147,24 +151,25 @@ def _is_on(option: object) -> bool:
 
 def _is_header(header: Header) -> Column:
     pairs = zip(header.names(), header.cells, strict=True)
-    return reduce(and_, (named(name).eqNullSafe(cell) for name, cell in pairs if cell), F.lit(True))
+    return reduce(and_, (column_named(name).eqNullSafe(cell) for name, cell in pairs if cell), F.lit(True))
 
 
 def _from_header_on(rows: DataFrame, header: Header, source: Source) -> DataFrame:
-    """Spark's reader cannot skip lines, but it reads each file in one task, in order."""
+    """Drop the lines above each file's header. Spark reads a file in one task, in order."""
     path = file_column(rows)["file_path"]
-    numbered = rows.withColumn(FILE, path)
-    starts = numbered.groupBy(FILE).agg(F.min(F.when(_is_header(header), F.col(PLACE)))).collect()
+    numbered = rows.withColumn(PATH, path)
+    starts = numbered.groupBy(PATH).agg(F.min(F.when(_is_header(header), F.col(POSITION)))).collect()
     if lacking := [file.rpartition("/")[2] for file, start in starts if start is None]:
         raise DataError(f"{source}: its files differ in their columns. See {min(lacking)}.")
     by_file = F.create_map(*(F.lit(part) for start in starts for part in start))
-    return numbered.where(F.col(PLACE) >= by_file[F.col(FILE)]).drop(FILE)
+    return numbered.where(F.col(POSITION) >= by_file[F.col(PATH)]).drop(PATH)
 
 
-def _fault(cells: Column, width: int, separator: str, row: Column) -> Column:
-    """An unclosed quote takes in the rows after it, to the end of the file or to the next quote.
+def _broken_row_error(cells: Column, width: int, separator: str, row: Column) -> Column:
+    """Return the ERROR of a row with the wrong number of fields, or with an unclosed quote.
 
-    The reader leaves such a field with the file's last line end, or with its opening quote.
+    Such a quote takes in the rows after it, to the end of the file or to the next quote. The
+    reader leaves its field with the file's last line end, or with the opening quote.
     """
     ragged, split = F.col(BROKEN).isNotNull(), re.escape(separator)
     further = F.regexp_extract_all(cells, F.lit(r"\n[ \t\r]*+([^\n]+)"))
@@ -180,15 +185,14 @@ def _fault(cells: Column, width: int, separator: str, row: Column) -> Column:
         row,
     )
     wrong_width = F.concat(row, F.lit(f" does not have {width} fields"))
-    return F.when(unclosed, fault(open_quote, pieces, lines)).when(
-        ragged, fault(wrong_width, pieces)
-    )
+    reason = F.when(unclosed, open_quote).when(ragged, wrong_width)
+    return row_error(reason, pieces, F.when(unclosed, lines).otherwise(1))
 
 
 def _row_name(rows: DataFrame, word: str, first: int) -> Column:
-    """Return `row 7` where PLACE gives a row's number in its file, and otherwise `a row`.
+    """Return `row 7` where POSITION gives a row's number in its file, and otherwise `a row`.
 
-    A broken row is named and never quoted, since it may hold anything, such as an address.
+    A broken row is column_named and never quoted, since it may hold anything, such as an address.
     """
-    known = F.lit(len(rows.inputFiles()) == 1) & (F.col(PLACE) < FIRST_TASK_ROWS)
-    return F.when(known, F.format_string(f"{word} %d", F.col(PLACE) + first)).otherwise(f"a {word}")
+    known = F.lit(len(rows.inputFiles()) == 1) & (F.col(POSITION) < FIRST_TASK_ROWS)
+    return F.when(known, F.format_string(f"{word} %d", F.col(POSITION) + first)).otherwise(f"a {word}")

@@ -1,14 +1,15 @@
-"""The kinds of value that a source holds, and the ways in which people write each."""
+"""The types of our columns, each with a parser for the ways in which people write it."""
 
 import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from npr_spark.config.sources import Spelling
+from npr_spark.config.sources import ValueFormats
 from npr_spark.limits import ID_CHARACTERS, TREE_DEPTH, VECTOR_WIDTH
 
 EXACT_IN_FLOAT = {"float": 2**24, "double": 2**53}
@@ -27,44 +28,51 @@ PRINTED_LISTS = {
 NESTED_LIST = r"^\[\s*(\[|array\(|list\()"
 QUOTED = r"""(?s)^(['"])(.*)\1$"""
 NAMED_MONTHS = ("d MMM yyyy", "d MMMM yyyy", "d-MMM-yyyy", "MMM d, yyyy", "MMMM d, yyyy")
+TIME_TYPES = (T.TimestampType, T.TimestampNTZType, T.DateType)
+ANY_TYPE = (T.DataType,)
 
 
 @dataclass(frozen=True)
-class Field:
+class RawColumn:
     """A column as the source has it."""
 
     value: Column
     type: T.DataType
-    spelling: Spelling
+    formats: ValueFormats
 
-    @property
+    @cached_property
     def text(self) -> Column:
         return self.value.cast("string")
 
     @property
-    def listed(self) -> bool:
+    def is_list(self) -> bool:
         return isinstance(self.type, T.ArrayType)
 
 
 @dataclass(frozen=True)
-class Kind:
-    parse: Callable[[Field], Column]
-    """Null where the value cannot be used."""
+class ColumnType:
+    """One of our types, with its parser."""
+
+    parse: Callable[[RawColumn], Column]
+    """Returns the typed value, or null where it cannot be used."""
     expected: str
-    textual: bool = False
+    """What a good value is, for messages."""
+    is_text: bool = False
     """Whether `NA` and its like are values. Elsewhere they stand for none."""
+    always_valid: tuple[type[T.DataType], ...] = ()
+    """The Spark types whose every value parses, and so needs no check."""
 
 
-def _id(field: Field) -> Column:
-    if isinstance(field.type, T.IntegralType):
-        return field.value.cast("long")
-    if limit := EXACT_IN_FLOAT.get(field.type.simpleString()):  # pandas makes floats of integers
-        return _whole(field.value, limit)
-    text = field.text
-    if isinstance(field.type, T.ArrayType | T.StructType | T.MapType):
+def _id(raw: RawColumn) -> Column:
+    if isinstance(raw.type, T.IntegralType):
+        return raw.value.cast("long")
+    if limit := EXACT_IN_FLOAT.get(raw.type.simpleString()):  # pandas makes floats of integers
+        return _whole(raw.value, limit)
+    if isinstance(raw.type, T.ArrayType | T.StructType | T.MapType):
         return F.lit(None).cast("string")
-    if isinstance(field.type, T.DecimalType):
-        text = F.regexp_replace(field.text, r"\.0+$", "")
+    text = raw.text
+    if isinstance(raw.type, T.DecimalType):
+        text = F.regexp_replace(raw.text, r"\.0+$", "")
     # Bytes in another encoding would all turn into U+FFFD, and merge different ids.
     readable = F.is_valid_utf8(text) & ~text.contains("\ufffd")
     # `contains` comes first because it is far quicker than a pattern.
@@ -82,25 +90,25 @@ def _whole(number: Column, limit: int) -> Column:
 
 def text_id(text: Column) -> Column:
     """Return the id that a text stands for, such as `7` for `7.0`, or null if it is unusable."""
-    return _id(Field(text, T.StringType(), Spelling()))
+    return _id(RawColumn(text, T.StringType(), ValueFormats()))
 
 
-def event_among(names: Collection[str]) -> Kind:
-    """Return the kind of a column that may hold only these events, in any case."""
+def event_among(names: Collection[str]) -> ColumnType:
+    """Return the type of a column that may hold only these events, in any case."""
 
-    def parse(field: Field) -> Column:
-        name = F.lower(F.trim(field.text))
+    def parse(raw: RawColumn) -> Column:
+        name = F.lower(F.trim(raw.text))
         number = text_id(name)  # a code that pandas wrote as `1.0`
         return F.when(name.isin(*names), name).when(number.isin(*names), number)
 
-    return Kind(parse, "one that `events` names (add it there, with 0 if it is not a like)", True)
+    return ColumnType(parse, "one that `events` names (add it there, with 0 if it is not a like)", True)
 
 
-def _number(field: Field, below_a_thousand: bool = False) -> Column:
-    number = field.value.try_cast("double")
-    if isinstance(field.type, T.StringType):
-        text = F.translate(field.value, "−", "-")
-        if mark := field.spelling.decimal_mark:
+def _number(raw: RawColumn, below_a_thousand: bool = False) -> Column:
+    number = raw.value.try_cast("double")
+    if isinstance(raw.type, T.StringType):
+        text = F.translate(raw.value, "−", "-")
+        if mark := raw.formats.decimal_mark:
             other = "," if mark == "." else "."
             grouped = text.rlike(rf"^[-+]?\d{{1,3}}([{other}]\d{{3}})+([{mark}]\d*)?$")
             text = F.when(grouped | ~text.contains(other), F.replace(text, F.lit(other)))
@@ -111,19 +119,20 @@ def _number(field: Field, below_a_thousand: bool = False) -> Column:
     return F.when(F.abs(number) < float("inf"), number)
 
 
-def _degrees(limit: int) -> Kind:
-    def parse(field: Field) -> Column:
-        unmarked = Field(field.value, field.type, Spelling())  # either mark can only be decimal
-        return F.when(F.abs(number := _number(unmarked, below_a_thousand=True)) <= limit, number)
+def _degrees(limit: int) -> ColumnType:
+    def parse(raw: RawColumn) -> Column:
+        unmarked = RawColumn(raw.value, raw.type, ValueFormats())  # either mark can only be decimal
+        number = _number(unmarked, below_a_thousand=True)
+        return F.when(F.abs(number) <= limit, number)
 
-    return Kind(parse, f"a number from -{limit} to {limit}")
+    return ColumnType(parse, f"a number from -{limit} to {limit}")
 
 
-def _time(field: Field) -> Column:
-    if isinstance(field.type, T.TimestampType | T.TimestampNTZType | T.DateType):
-        return field.value.cast("timestamp")
-    text = iso = field.text
-    if pattern := field.spelling.timestamp_format:
+def _time(raw: RawColumn) -> Column:
+    if isinstance(raw.type, TIME_TYPES):
+        return raw.value.cast("timestamp")
+    text = iso = raw.text
+    if pattern := raw.formats.timestamp_format:
         return F.try_to_timestamp(text, F.lit(pattern))
     # Epoch numbers come in seconds, ms, µs or ns, and each unit has a range of its own.
     number = F.when(text.rlike(r"^-?\d+(\.\d*)?([eE]\+?\d\d?)?$"), text.try_cast("decimal(30, 6)"))
@@ -149,13 +158,13 @@ def _time(field: Field) -> Column:
     )
 
 
-def _tags(field: Field) -> Column:
-    if field.listed:
-        tags = field.value.cast("array<string>")
-    elif (separator := field.spelling.tag_separator) is not None:
-        tags = F.split(field.text, re.escape(separator)) if separator else F.array(field.text)
+def _tags(raw: RawColumn) -> Column:
+    if raw.is_list:
+        tags = raw.value.cast("array<string>")
+    elif (separator := raw.formats.tag_separator) is not None:
+        tags = F.split(raw.text, re.escape(separator)) if separator else F.array(raw.text)
     else:
-        text = field.text
+        text = raw.text
         tags = F.when(text.startswith("["), F.from_json(text, "array<string>"))
         for whole, element in PRINTED_LISTS.items():
             found = F.regexp_extract_all(text, F.lit(element), F.lit(0))
@@ -165,12 +174,12 @@ def _tags(field: Field) -> Column:
     return F.filter(F.transform(tags, lambda tag: F.trim(tag)), lambda tag: tag != "")
 
 
-def _texts(field: Field) -> Column:
-    return (field.value if field.listed else F.array(field.value)).cast("array<string>")
+def _texts(raw: RawColumn) -> Column:
+    return (raw.value if raw.is_list else F.array(raw.value)).cast("array<string>")
 
 
-def _path(field: Field) -> Column:
-    text = F.array_join(_texts(field), " > ")
+def _path(raw: RawColumn) -> Column:
+    text = F.array_join(_texts(raw), " > ")
     return F.when(_is_shallow(text), text)
 
 
@@ -178,14 +187,14 @@ def _is_shallow(path: Column) -> Column:
     return F.regexp_count(path, F.lit(r'>+|",\s*"')) < TREE_DEPTH
 
 
-def _paths(field: Field) -> Column:
+def _paths(raw: RawColumn) -> Column:
     """Return the category paths in a value, each as one text."""
-    if isinstance(field.type, T.ArrayType):
-        nested = isinstance(field.type.elementType, T.ArrayType)
-        parts = F.transform(field.value, lambda x: F.to_json(x)) if nested else _texts(field)
+    if isinstance(raw.type, T.ArrayType):
+        nested = isinstance(raw.type.elementType, T.ArrayType)
+        parts = F.transform(raw.value, lambda x: F.to_json(x)) if nested else _texts(raw)
         paths = _paths_in(parts)
     else:
-        paths = _or_text(_paths_in(_json_list(field.text)), field.text)
+        paths = _or_text(_paths_in(_json_list(raw.text)), raw.text)
     return F.when(F.forall(paths, _is_shallow), paths)
 
 
@@ -199,7 +208,7 @@ def _paths_in(parts: Column) -> Column:
 
 def _or_text(paths: Column, text: Column) -> Column:
     """Return the paths listed in a text, or else the text. A broken nested list gives null."""
-    # `["A >> B"]` is a path as it stands, and generated product ids depend on its spelling.
+    # `["A >> B"]` is a path as it stands, and generated product ids depend on its formats.
     wrapped = text.startswith('["') & ~text.rlike(r",\s*'") & (F.array_size(paths) == 1)
     return F.coalesce(F.when(~wrapped, paths), F.when(~text.rlike(NESTED_LIST), F.array(text)))
 
@@ -209,28 +218,29 @@ def _json_list(text: Column) -> Column:
     return F.when(F.ltrim(text).startswith("["), F.from_json(text, "array<string>"))
 
 
-def _vector(field: Field) -> Column:
-    if field.listed:
-        vector = field.value.try_cast("array<float>")
+def _vector(raw: RawColumn) -> Column:
+    if raw.is_list:
+        vector = raw.value.try_cast("array<float>")
     else:
-        vector = F.from_json(field.text, "array<float>")
+        vector = F.from_json(raw.text, "array<float>")
     # Spark sorts NaN above infinity, and `array_contains` is null when a list holds a null.
     infinity = F.lit(float("inf")).cast("float")
     finite = (F.array_max(vector) < infinity) & ~F.array_contains(vector, -infinity)
     return F.when((F.size(vector) <= VECTOR_WIDTH) & finite, vector)
 
 
-ID = Kind(
+ID = ColumnType(
     _id,
     f"an unrounded whole number, or UTF-8 text of at most {ID_CHARACTERS:,} characters",
-    textual=True,
+    is_text=True,
+    always_valid=(T.IntegralType,),
 )
-TEXT = Kind(lambda field: field.text, "text", textual=True)
-TEXTS = Kind(_texts, "a list, or text", textual=True)
-PATH = Kind(_path, f"a path of at most {TREE_DEPTH} levels", textual=True)
-PATHS = Kind(_paths, f"a path of at most {TREE_DEPTH} levels, or a JSON list of them", textual=True)
-NUMBER = Kind(_number, "a number that reads only one way (see `decimal_mark`)")
-TIME = Kind(_time, "a time that reads only one way (see `timestamp_format`)")
-TAGS = Kind(_tags, "a list, or text", textual=True)
-VECTOR = Kind(_vector, f"a list of finite numbers, at most {VECTOR_WIDTH:,}")
+TEXT = ColumnType(lambda raw: raw.text, "text", is_text=True, always_valid=ANY_TYPE)
+TEXTS = ColumnType(_texts, "a list, or text", is_text=True, always_valid=ANY_TYPE)
+PATH = ColumnType(_path, f"a path of at most {TREE_DEPTH} levels", is_text=True)
+PATHS = ColumnType(_paths, f"a path of at most {TREE_DEPTH} levels, or a JSON list of them", is_text=True)
+NUMBER = ColumnType(_number, "a number that reads only one way (see `decimal_mark`)")
+TIME = ColumnType(_time, "a time that reads only one way (see `timestamp_format`)", always_valid=TIME_TYPES)
+TAGS = ColumnType(_tags, "a list, or text", is_text=True, always_valid=ANY_TYPE)
+VECTOR = ColumnType(_vector, f"a list of finite numbers, at most {VECTOR_WIDTH:,}")
 LATITUDE, LONGITUDE = _degrees(90), _degrees(180)

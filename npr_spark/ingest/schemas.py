@@ -1,7 +1,10 @@
-"""The columns of each source."""
+"""The columns that each source may have."""
 
-from npr_spark.config.sources import Likes
-from npr_spark.ingest.kinds import (
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from npr_spark.config.sources import Likes, Source
+from npr_spark.ingest.column_types import (
     ID,
     LATITUDE,
     LONGITUDE,
@@ -13,13 +16,26 @@ from npr_spark.ingest.kinds import (
     TEXTS,
     TIME,
     VECTOR,
+    ColumnType,
     event_among,
 )
-from npr_spark.ingest.parsing import Layout
 
-LIKES = Layout({"user_id": ID, "item_id": ID, "timestamp": TIME}, required=["user_id", "item_id"])
-USERS = Layout({"user_id": ID, "attributes": TEXTS}, required=["user_id"])
-ITEMS = Layout(
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns that a source may have, with their types."""
+
+    columns: Mapping[str, ColumnType]
+    required: Sequence[str]
+    key: Sequence[str] = ()
+    """Rows that agree in these columns must agree in all."""
+    strict: bool = False
+    """Whether a bad optional value makes the whole row unusable."""
+
+
+LIKES = Schema({"user_id": ID, "item_id": ID, "timestamp": TIME}, required=["user_id", "item_id"])
+USERS = Schema({"user_id": ID, "attributes": TEXTS}, required=["user_id"])
+ITEMS = Schema(
     {
         "item_id": ID,
         "latitude": LATITUDE,
@@ -36,7 +52,7 @@ ITEMS = Layout(
     required=["item_id"],
     key=["item_id"],
 )
-PHOTOS = Layout(
+PHOTOS = Schema(
     {
         "photo_id": ID,
         "user_id": ID,
@@ -51,7 +67,7 @@ PHOTOS = Layout(
     required=["photo_id", "user_id"],
     key=["photo_id", "user_id"],
 )
-PRODUCTS = Layout(
+PRODUCTS = Schema(
     {
         "product_id": ID,
         "title": TEXT,
@@ -63,17 +79,17 @@ PRODUCTS = Layout(
     required=["title"],
     key=["product_id"],
 )
-TAXONOMY = Layout({"path": PATH, "description": TEXT}, required=["path"])
-BRANDS = Layout({"category": TEXT, "brand": TEXT, "description": TEXT}, required=["brand"])
-LISTS = Layout(
+TAXONOMY = Schema({"path": PATH, "description": TEXT}, required=["path"])
+BRANDS = Schema({"category": TEXT, "brand": TEXT, "description": TEXT}, required=["brand"])
+LISTS = Schema(
     {"user_id": ID, "rank": NUMBER, "item_id": ID},
     required=["user_id", "rank", "item_id"],
     key=["user_id", "rank"],
 )
-EXCLUSIONS = Layout(
+EXCLUSIONS = Schema(
     {"user_id": ID, "item_id": ID, "owner_id": ID}, required=["user_id"], strict=True
 )
-JUDGEMENTS = Layout(
+JUDGEMENTS = Schema(
     {"user_id": ID, "product_id": ID, "judgement": TEXT},
     required=["user_id", "product_id", "judgement"],
     key=["product_id", "user_id"],
@@ -90,23 +106,22 @@ SOURCES = {
 }
 
 
-def likes(source: Likes) -> Layout:
-    """Return LIKES, with the columns of ratings, weights and events that the config explains."""
-    explained = {}
+def of_source(name: str, source: Source) -> Schema:
+    """Return the schema of a key of `sources`, with the likes' ratings, weights and events."""
+    if not isinstance(source, Likes):
+        return SOURCES[name]
+    feedback = {}
     if source.min_rating is not None:
-        explained["rating"] = NUMBER
+        feedback["rating"] = NUMBER
     if source.has_weights():
-        explained["weight"] = NUMBER
+        feedback["weight"] = NUMBER
     if source.events:
-        explained["event"] = event_among(source.events)
+        feedback["event"] = event_among(source.events)
     # In a log of events, an undo must count even though it has no rating or weight.
-    required = ["event"] if source.events else list(explained)
-    return Layout({**LIKES.kinds, **explained}, required=[*LIKES.required, *required])
+    required = ["event"] if source.events else list(feedback)
+    return Schema({**LIKES.columns, **feedback}, required=[*LIKES.required, *required])
 
 
-def ids(*columns: str) -> Layout:
-    return Layout(dict.fromkeys(columns, ID), required=columns)
-
-
-def tags_by(key: str) -> Layout:
-    return Layout({key: ID, "tags": TAGS}, required=[key])
+def ids(*columns: str) -> Schema:
+    """Return the schema of a source that has just these ids."""
+    return Schema(dict.fromkeys(columns, ID), required=columns)
