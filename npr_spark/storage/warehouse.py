@@ -1,34 +1,30 @@
 """The Delta tables that the jobs share."""
 
-import json
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 from typing import Self
-from uuid import uuid4
 
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import AnalysisException, PySparkException
-from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql import SparkSession
 
 from npr_spark.config import Config
+from npr_spark.databricks import on_databricks
 from npr_spark.errors import DataError, ForeignTableError
+from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.storage import files, staging
-from npr_spark.storage.commits import (
-    FORMAT,
-    FORMAT_VERSION,
-    NOTES_PROPERTY,
+from npr_spark.storage.homes import CatalogSchema, Home, Session, Subfolders, not_ours
+from npr_spark.storage.local_delta import LocalDeltaLog
+from npr_spark.storage.metadata import (
+    METADATA_PROPERTY,
     OLDEST_FORMAT,
     Commit,
-    Notes,
+    TableMetadata,
     TableState,
-    commits_in,
-    state_of,
 )
-from npr_spark.storage.table_homes import CatalogSchema, Home, Subfolders, history, not_ours
-from npr_spark.tables import WRITTEN_BY
+from npr_spark.storage.spark_delta import SparkDeltaLog
+from npr_spark.storage.delta import DeltaLog, Rows, Table, job_of, shared_lineage
 
-LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession"
 # It bounds both VACUUM and time travel. Delta 4.1 and later ignore `VACUUM ... RETAIN`.
 FILE_RETENTION = "delta.deletedFileRetentionDuration"
 LOG_RETENTION, USUAL_LOG_RETENTION = "delta.logRetentionDuration", timedelta(days=30)
@@ -41,33 +37,10 @@ PROPERTIES = {
 
 
 @dataclass(frozen=True)
-class Table:
-    """One version of a table."""
-
-    name: str
-    rows: DataFrame
-    state: TableState
-
-    @property
-    def version(self) -> int:
-        return self.state.version
-
-    @property
-    def notes(self) -> Notes:
-        """What the job that wrote it recorded. `lineage` maps each job behind it to a run's id."""
-        return self.state.notes
-
-    @property
-    def stamp(self) -> str:
-        """Changes whenever the rows may have, even if the table was deleted and made again."""
-        return f"{self.notes['lineage'][WRITTEN_BY[self.name]]}/{self.state.data_version}"
-
-
-@dataclass(frozen=True)
 class Warehouse:
     """Delta tables, and a folder for the files that go with them."""
 
-    spark: SparkSession
+    session: Session
     home: Home
     folder: str
     retention: timedelta
@@ -75,32 +48,46 @@ class Warehouse:
     pinned: bool = False
     """Whether a table that it has seen is read at that version, whatever others have committed
     since. That suits one run of the jobs, and spares it the tables' histories."""
-    own_session: bool = False
-    """Whether the session is ours alone, so that its last commit is ours too."""
     _seen: dict[str, TableState] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, spark: SparkSession, config: Config, pinned: bool, own_session: bool) -> Self:
+    def of(cls, session: Session, config: Config, pinned: bool) -> Self:
+        """Return the warehouse that a config names."""
         home = (CatalogSchema if config.in_catalog() else Subfolders)(config.warehouse)
-        return cls(spark, home, config.folder(), config.clean.retention(), pinned, own_session)
+        return cls(session, home, config.folder(), config.clean.retention(), pinned)
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.session()
 
     def namespace(self, study: str) -> Self:
+        """Return a warehouse inside this one, for a study's own tables and files."""
         return replace(self, home=self.home.namespace(study), folder=f"{self.folder}/_{study}")
 
     def read(self, name: str) -> Table:
-        """The latest version, pinned: later commits do not change its rows."""
+        """Return a table's latest version, or raise if there is none."""
         if not (table := self.find(name)):
-            raise DataError(
-                f"there is no {name} table yet. Run {WRITTEN_BY.get(name, 'recommend')} first."
-            )
+            raise DataError(f"there is no {name} table yet. Run {job_of(name)} first.")
         return table
 
     def find(self, name: str) -> Table | None:
-        return self._at(name, state) if (state := self.state(name)) else None
+        """Return a table's latest version, or None if there is none."""
+        return self.log(name).table(state) if (state := self.state(name)) else None
+
+    def find_own(self, *names: str) -> list[Table]:
+        """Return those of these tables that we have. The user may have others of such names."""
+        return [self.read(name) for name in names if self.has(name)]
+
+    def ingested_with(self, table: Table, name: str) -> Table | None:
+        """Return an optional table from the same run of ingest, and not one left by an earlier."""
+        if name not in table.metadata.tables:
+            return None
+        shared_lineage(table, companion := self.read(name))
+        return companion
 
     def names(self, besides: Collection[str] = ()) -> list[str]:
         """Return the names of the tables that we wrote, trial tables among them."""
-        found = self.home.names(self.spark)
+        found = self.home.names(self.session)
         return [name for name in found if name not in besides and self.has(name)]
 
     def has(self, name: str) -> bool:
@@ -109,172 +96,121 @@ class Warehouse:
             state = self.state(name)
         except ForeignTableError:
             return False
-        return state is not None and state.notes.get("table", name) == name
-
-    def find_own(self, *names: str) -> list[Table]:
-        """Return those of these tables that we have. The user may have others of such names."""
-        return [self.read(name) for name in names if self.has(name)]
+        return state is not None and state.metadata.table in (None, name)
 
     def state(self, name: str) -> TableState | None:
-        """Return a table's version and notes, or None if there is no table."""
-        state = self._seen.get(name) or self._latest(name)
+        """Return a table's version and metadata, or None if there is no table."""
+        state = self._seen.get(name) or self._latest_state(name)
         if state and self.pinned:
             self._seen[name] = state
         return state
 
-    def commits(self, name: str) -> list[Commit]:
-        """Return the commits that Delta still keeps, the latest first."""
-        found = history(self.spark, self.home, name)
-        return [] if found is None else commits_in(found)
+    def log(self, name: str) -> DeltaLog:
+        """Return a table's log, through the quickest engine that can serve it."""
+        if self._shares_table_files() and self.folder.startswith("/") and not on_databricks():
+            local = LocalDeltaLog(self.session, Path(self.folder, name))
+            if local.is_plain():
+                return local
+        return SparkDeltaLog(self.spark, self.home, name)
 
     def files(self, table: Table) -> list[str]:
-        """Parquet files with this version's rows, which can be opened without Spark."""
-        if isinstance(self.home, Subfolders) and self.home.root == self.folder:
-            return self.home.own_files(table.name, table.rows)
+        """Return Parquet files with this version's rows, which can be opened without Spark."""
+        if self._shares_table_files():
+            return table.files()
         folder, key = self.staging_place(table)
         if (found := staging.staged_files(folder, key)) is None:
-            partitions = self._detail(table.name).partitionColumns
-            found = staging.stage(table.rows, partitions, folder, key)
+            found = staging.stage(table.rows, self.log(table.name).partition_columns(), folder, key)
         return found
 
     def staging_place(self, table: Table) -> tuple[str, str]:
-        """Return the folder for a table's Parquet copy, and the key of this version's."""
-        key = f"{table.notes['commit']}-{table.state.data_version}"
-        return f"{self.folder}/{staging.FOLDER}/{table.name}", key
+        """Return the folder for a table's Parquet copy, and the name of this version's."""
+        return f"{self.folder}/{staging.FOLDER}/{table.name}", table.key.replace("/", "-")
 
-    def commit_with(self, name: str, notes: Notes) -> Commit | None:
-        """Return our latest commit that was made with these notes."""
-        found = (c for c in self.commits(name) if c.notes and notes.items() <= c.notes.items())
-        return next(found, None)
+    def commit_of_lists(self, name: str, model_version: int) -> Commit | None:
+        """Return our latest commit of the lists that a model version made."""
+        for commit in self.log(name).commits():
+            if commit.metadata and commit.metadata.model_version == model_version:
+                return commit
+        return None
 
-    def latest_with(self, name: str, notes: Notes) -> Table | None:
-        """Return the latest version that was written with these notes, if it is still kept."""
-        if not (commit := self.commit_with(name, notes)):
+    def earlier_lists(self, name: str, model_version: int) -> Table | None:
+        """Return the latest lists that a model version made, if they are still kept."""
+        if not (commit := self.commit_of_lists(name, model_version)) or not commit.metadata:
             return None
         self.keep_files(name, max(self.retention, age_of_files(commit)))
-        try:
-            table = self._at(name, state_of(name, [commit], commit.notes or {}))
-            return replace(table, rows=table.rows.localCheckpoint())
-        except (PySparkException, Py4JJavaError) as error:
-            # The log no longer reaches back to it, or its files have been vacuumed.
-            if isinstance(error, AnalysisException) or "FILE_NOT_EXIST" in str(error):
-                return None
-            raise
+        return self.log(name).earlier_table(TableState.after([commit], commit.metadata))
 
     def keep_files(self, name: str, retention: timedelta) -> None:
         """Set how long a table's replaced versions are kept and can be read."""
-        self.set_properties(name, _retention_properties(retention))
-
-    def keeps_files_for(self, name: str, retention: timedelta) -> bool:
-        return _retention_properties(retention).items() <= self._detail(name).properties.items()
+        self.set_properties(name, retention_properties(retention))
 
     def set_properties(self, name: str, properties: Mapping[str, str]) -> None:
         """Set some of a table's properties, with no commit if it has them already."""
-        if properties.items() <= self._detail(name).properties.items():
-            return
-        pairs = ", ".join(f"'{key}' = {_sql_text(value)}" for key, value in properties.items())
-        self.sql(name, f"ALTER TABLE {self.home.sql_name(name)} SET TBLPROPERTIES ({pairs})")
-
-    def sql(self, name: str, command: str) -> None:
-        """Run a command that commits to a table."""
-        self._seen.pop(name, None)
-        self.spark.sql(command)
+        log = self.log(name)
+        if not properties.items() <= log.properties().items():
+            log.set_properties(properties)
 
     def upgrade(self, name: str) -> None:
-        """Copy the notes of a table of format 3 to its properties, which outlast its commits."""
-        if (state := self.state(name)) and state.notes[FORMAT] == OLDEST_FORMAT:
-            self.set_properties(name, {NOTES_PROPERTY: json.dumps(state.notes)})
-
-    def ingested_with(self, table: Table, name: str) -> Table | None:
-        """An optional table from the same run of ingest. One left by an earlier run is ignored."""
-        if name not in table.notes["tables"]:
-            return None
-        shared_lineage(table, companion := self.read(name))
-        return companion
+        """Copy the metadata of a table of format 3 to a property, which outlasts its commits."""
+        if (state := self.state(name)) and state.metadata.npr_spark_format == OLDEST_FORMAT:
+            self.set_properties(name, {METADATA_PROPERTY: state.metadata.to_json()})
 
     def write(
-        self, name: str, rows: DataFrame, notes: Notes, partition_by: Sequence[str] = ()
+        self,
+        name: str,
+        rows: Rows,
+        metadata: TableMetadata | None = None,
+        partition_by: Sequence[str] = (),
     ) -> None:
-        """Replace a table's rows, schema and notes in one commit."""
-        theirs: dict[str, str] = {}  # REPLACE would drop what the user has set on the table
-        if self.state(name):  # which refuses a table that is not ours
-            detail = self._detail(name)
-            theirs = detail.properties | (
-                {"comment": detail.description} if detail.description else {}
-            )
-        else:
-            self.home.claim(self.spark, name)
+        """Replace a table's rows, schema and metadata. A reader gets all the old rows or the new."""
+        if not self.state(name):  # which refuses a table that is not ours
+            self.home.claim(self.session, name)
+        self._seen.pop(name, None)
+        text = (metadata or TableMetadata()).for_table(name).to_json()
+        properties = PROPERTIES | retention_properties(self.retention) | {METADATA_PROPERTY: text}
+        self.log(name).replace(rows, text, properties, partition_by)
 
-        def save(metadata: str) -> None:
-            ours = PROPERTIES | _retention_properties(self.retention) | {NOTES_PROPERTY: metadata}
-            writer = rows.writeTo(self.home.sql_name(name)).using("delta")
-            if partition_by:
-                writer = writer.partitionedBy(*(rows[column] for column in partition_by))
-            for key, value in (theirs | ours).items():
-                writer = writer.tableProperty(key, value)
-            writer.options(userMetadata=metadata, partitionOverwriteMode="static").createOrReplace()
-
-        self._commit(name, notes, save)
-
-    def append(self, name: str, rows: DataFrame) -> None:
-        def save(metadata: str) -> None:
-            writer = rows.write.format("delta").mode("append")
-            self.home.append(writer.option("userMetadata", metadata), name)
-
-        if self.state(name):
-            self.upgrade(name)
-            self._commit(name, {}, save)
-        else:
-            self.write(name, rows, {})
+    def append(self, name: str, rows: Rows) -> None:
+        """Add rows to a table, which is created if need be."""
+        if not self.state(name):
+            self.write(name, rows)
+            return
+        self.upgrade(name)
+        self._seen.pop(name, None)
+        self.log(name).append(rows, TableMetadata(table=name).to_json())
 
     def save(self, name: str, text: str) -> str:
-        """A file beside the tables. Returns where it is."""
+        """Write a file beside the tables, and return where it is."""
         files.write(location := f"{self.folder}/{name}", text.encode())
         return location
 
-    def _commit(self, name: str, notes: Notes, save: Callable[[str], None]) -> None:
-        # The format comes first, which is how our commits are told from others'.
-        ours = {FORMAT: FORMAT_VERSION, "table": name, "commit": uuid4().hex}
-        notes = {**ours, **notes, **ours}
-        self._seen.pop(name, None)
-        if self.own_session:
-            self.spark.conf.unset(LAST_COMMIT)  # Delta makes no commit that would change nothing
-        save(metadata := json.dumps(notes))
-        if self.own_session and (version := self.spark.conf.get(LAST_COMMIT, None)):
-            self._seen[name] = TableState(int(version), int(version), json.loads(metadata), False)
+    def _shares_table_files(self) -> bool:
+        """Return whether the tables lie in the folder that this process shares with Spark."""
+        return isinstance(self.home, Subfolders) and self.home.root == self.folder
 
-    def _at(self, name: str, state: TableState) -> Table:
-        reader = self.spark.read.format("delta").option("versionAsOf", state.version)
-        return Table(name, self.home.load(reader, name), state)
-
-    def _detail(self, name: str) -> Row:
-        return self.spark.sql(f"DESCRIBE DETAIL {self.home.sql_name(name)}").collect()[0]
-
-    def _latest(self, name: str) -> TableState | None:
-        """The notes of our last commit are in the table's properties too, once Delta drops it."""
-        if not (commits := self.commits(name)):
+    def _latest_state(self, name: str) -> TableState | None:
+        log = self.log(name)
+        if not (commits := log.commits()):
             return None
-        last = next((commit for commit in commits if commit.changes_rows), None)
-        if last and last.notes:
-            return state_of(name, commits, last.notes)
-        if stored := self._detail(name).properties.get(NOTES_PROPERTY):
-            return state_of(name, commits, json.loads(stored))
-        notes = next((commit.notes for commit in commits if commit.notes), None)
-        if notes or self.home.is_claimed(name):
-            return state_of(name, commits, notes or self._lost_notes(name))
-        raise not_ours(f"{name} table that npr-spark did not write")
+        metadata = next((commit.metadata for commit in commits if commit.metadata), None)
+        # The property serves once Delta has dropped our last commit.
+        metadata = metadata or TableMetadata.from_json(log.properties().get(METADATA_PROPERTY), name)
+        if metadata:
+            return TableState.after(commits, metadata)
+        if not self.home.is_claimed(name):
+            raise not_ours(f"{name} table that npr-spark did not write")
+        return _state_without_metadata(log, commits, name)
 
-    def _lost_notes(self, name: str) -> Notes:
-        """Return notes for a table of format 3 that has lost our commits. It fits no other."""
-        rows = self.home.load(self.spark.read.format("delta"), name)
-        first = rows.first() if "model_version" in rows.columns else None
-        return {
-            FORMAT: OLDEST_FORMAT,
-            "commit": "lost",
-            "lineage": dict.fromkeys(WRITTEN_BY.values(), f"lost for {name}"),
-            "tables": [],
-            "model_version": first.model_version if first else 0,
-        }
+
+def _state_without_metadata(log: DeltaLog, commits: list[Commit], name: str) -> TableState:
+    """Return the state of a table of format 3 that has lost our commits. It fits no other."""
+    lineage = dict.fromkeys(WRITTEN_BY.values(), f"lost for {name}")
+    metadata = TableMetadata(npr_spark_format=OLDEST_FORMAT, key="lost", lineage=lineage)
+    table = log.table(TableState.after(commits, metadata))
+    if "model_version" in table.columns:
+        versions = table.to_arrow(["model_version"], limit=1)["model_version"].to_pylist()
+        metadata = metadata.updated(model_version=versions[0] if versions else 0)
+    return TableState.after(commits, metadata)
 
 
 def age_of_files(commit: Commit) -> timedelta:
@@ -282,25 +218,7 @@ def age_of_files(commit: Commit) -> timedelta:
     return timedelta(days=(datetime.now(UTC) - commit.time).days + 2)
 
 
-def shared_lineage(*tables: Table) -> dict[str, str]:
-    """The job runs behind these tables. Tables from different runs of a job do not fit together."""
-    lineage: dict[str, str] = {}
-    origin: dict[str, str] = {}
-    for table in tables:
-        for job, run in table.notes["lineage"].items():
-            if lineage.setdefault(job, run) != run:
-                raise DataError(
-                    f"the {table.name} and {origin[job]} tables come from different runs of {job}. "
-                    f"Run {WRITTEN_BY[table.name]} again."
-                )
-            origin.setdefault(job, table.name)
-    return lineage
-
-
-def _retention_properties(retention: timedelta) -> dict[str, str]:
+def retention_properties(retention: timedelta) -> dict[str, str]:
+    """Return the table properties that keep replaced versions for so long."""
     keys = [FILE_RETENTION, LOG_RETENTION] if retention > USUAL_LOG_RETENTION else [FILE_RETENTION]
     return dict.fromkeys(keys, f"interval {round(retention.total_seconds())} seconds")
-
-
-def _sql_text(text: str) -> str:
-    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
