@@ -1,19 +1,23 @@
 """What a job works with."""
 
 import copy
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.config import Config
-from npr_spark.config.sources import FOR_IMAGES
 from npr_spark.errors import DataError
 from npr_spark.filters.inputs import FilterInputs
 from npr_spark.filters.resolving import resolve_rules
 from npr_spark.filters.rules import IMAGES, Catalog, Rules
+from npr_spark.job_specs import FOR_IMAGES
+from npr_spark.keys import key_of
+from npr_spark.storage.homes import Session
+from npr_spark.storage.source_keys import settings_key
 from npr_spark.storage.warehouse import Warehouse
 from npr_spark.tables import PRODUCT_LISTS, WITHHELD_PRODUCTS
 
@@ -22,25 +26,39 @@ if TYPE_CHECKING:
 
 
 class Workspace:
-    """A config and a Spark session with Delta, which is neither reconfigured nor stopped."""
+    """A config, its warehouse and registry, and a Spark session with Delta.
+
+    The session is neither reconfigured nor stopped.
+
+    Args:
+        spark: The session, or a function that starts it. That is called on first use.
+        config: The settings.
+        frames: DataFrames by name. A source whose `table` is among them is that DataFrame.
+        pinned: Whether a table stays at the version first seen, whatever others commit.
+    """
 
     def __init__(
         self,
-        spark: SparkSession,
+        spark: SparkSession | Session,
         config: Config,
         *,
         frames: Mapping[str, DataFrame] | None = None,
         pinned: bool = False,
-        own_session: bool = False,
     ) -> None:
-        """A source whose `table` is among the `frames` is that DataFrame."""
-        self.spark, self.config, self.frames = spark, config, frames or {}
-        self.warehouse = Warehouse.of(spark, config, pinned or own_session, own_session)
+        self.config, self.frames = config, frames or {}
+        session = _once(spark) if callable(spark) else lambda: spark
+        self.warehouse = Warehouse.of(session, config, pinned)
         self.image_cache = self.warehouse  # a study shares it, since extraction takes hours
         self.in_production = True
+        self._rules: dict[Catalog, tuple[str, Rules]] = {}
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.warehouse.spark
 
     @cached_property
     def registry(self) -> "Registry":
+        """The warehouse's MLflow runs and registered models."""
         # MLflow takes seconds to import, and the first three jobs do not need it.
         from npr_spark.storage.registry import Registry
 
@@ -52,11 +70,19 @@ class Workspace:
 
     def rules(self, catalog: Catalog) -> Rules:
         """Return what may be listed of a catalog, from the filters as they are now."""
+        tables = [self.warehouse.state(name) for name in (catalog.table, WITHHELD_PRODUCTS)]
+        inputs = ["filters", "gates", f"sources.{catalog.table}"]
+        key = key_of([settings_key(self.config, inputs), repr(tables), self.warehouse.folder])
+        if catalog not in self._rules or self._rules[catalog][0] != key:
+            self._rules[catalog] = key, self._resolve_rules(catalog)
+        return self._rules[catalog][1]
+
+    def _resolve_rules(self, catalog: Catalog) -> Rules:
         rules = resolve_rules(self.warehouse, self.config, self.frames, catalog)
         if catalog == IMAGES or not (withheld := self.warehouse.find(WITHHELD_PRODUCTS)):
             return rules
         allowed = self.config.filters.products.allowed_categories
-        if lost := sorted(set(withheld.notes["allowed_categories"]).difference(allowed)):
+        if lost := sorted(set(withheld.metadata.allowed_categories).difference(allowed)):
             fault = DataError(
                 f"{lost[0]} has left filters.products.allowed_categories. Run products."
             )
@@ -72,13 +98,13 @@ class Workspace:
         return users
 
     def configured(self, **sections: Any) -> "Workspace":
-        """With whole sections of the config replaced."""
+        """Return a copy with whole sections of the config replaced."""
         other = copy.copy(self)
         other.config = self.config.model_copy(update=sections)
         return other
 
     def namespace(self, name: str, **sections: Any) -> "Workspace":
-        """For a study of the likes: the same registry, and tables and files of its own."""
+        """Return a workspace for a study: the same registry, and tables and files of its own."""
         other = self.configured(sources=self.config.sources.only(FOR_IMAGES), **sections)
         other.warehouse = self.warehouse.namespace(name)
         other.registry, other.in_production = self.registry, False
@@ -87,8 +113,20 @@ class Workspace:
     def _recorded_versions(self, setting: str) -> set[int]:
         """Return the versions of a model that the tables say this warehouse made."""
         if setting == "product_model":
-            commits = self.warehouse.commits(PRODUCT_LISTS)
-            return {commit.notes["model_version"] for commit in commits if commit.notes}
+            commits = self.warehouse.log(PRODUCT_LISTS).commits()
+            return {commit.metadata.model_version or 0 for commit in commits if commit.metadata}
         runs = self.warehouse.find("runs")
-        trainings = runs.rows.where("job = 'train'").collect() if runs else []
-        return {int(row.figures["version"]) for row in trainings if "version" in row.figures}
+        trainings = runs.to_arrow(["figures"], {"job": ["train"]}).to_pylist() if runs else []
+        figures = [dict(row["figures"]) for row in trainings]
+        return {int(each["version"]) for each in figures if "version" in each}
+
+
+def _once(start: Session) -> Session:
+    """Return a function that starts the session on its first call, from whichever thread."""
+    lock, started = threading.Lock(), cache(start)
+
+    def session() -> SparkSession:
+        with lock:
+            return started()
+
+    return session

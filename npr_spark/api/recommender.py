@@ -14,8 +14,8 @@ from npr_spark.api.results import finding_frame, metrics_frame
 from npr_spark.config import Config, load_config
 from npr_spark.config.checks import check_jobs
 from npr_spark.config.loading import config_of, updated
-from npr_spark.config.sources import FOR_IMAGES, FOR_PRODUCTS
 from npr_spark.errors import ConfigError
+from npr_spark.job_specs import FOR_IMAGES, FOR_PRODUCTS
 from npr_spark.jobs import evaluate, products, recommend, report, similar
 from npr_spark.jobs.compare import compare
 from npr_spark.jobs.features import features

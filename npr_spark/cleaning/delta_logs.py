@@ -9,10 +9,9 @@ import pyarrow.parquet as pq
 
 from npr_spark.errors import SetupError
 from npr_spark.storage import files
-from npr_spark.storage.table_homes import Subfolders
+from npr_spark.storage.homes import Subfolders
 from npr_spark.storage.warehouse import Warehouse
 
-CHECKPOINT_INTERVAL = "delta.checkpointInterval"
 STATS_CHARACTERS = 32  # Delta keeps only the start of a text
 
 
@@ -32,9 +31,7 @@ def names_any(warehouse: Warehouse, name: str, user_ids: list[str]) -> bool | No
 
 def drop_history(warehouse: Warehouse, name: str) -> None:
     """Checkpoint a table and delete its earlier log files, as Delta itself would in a month."""
-    warehouse.set_properties(name, {CHECKPOINT_INTERVAL: "1"})  # so that this commit makes one
-    unset = f"UNSET TBLPROPERTIES ('{CHECKPOINT_INTERVAL}')"
-    warehouse.sql(name, f"ALTER TABLE {warehouse.home.sql_name(name)} {unset}")
+    warehouse.log(name).checkpoint()
     folder = str(_log_folder(warehouse, name))
     found = (
         re.match(r"\.?(\d{20})\.(checkpoint\.parquet$)?.*", x) for x in files.children(folder) or []

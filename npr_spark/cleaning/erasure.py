@@ -15,9 +15,9 @@ from npr_spark.filters.rules import ids_in, key_of_ids
 from npr_spark.models.versions.manifest import HELD_OUT
 from npr_spark.publishing import stored_reports
 from npr_spark.storage import files, scrubbing
-from npr_spark.storage.commits import Commit
+from npr_spark.storage.delta import Table
+from npr_spark.storage.metadata import Commit
 from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
-from npr_spark.storage.warehouse import Table
 from npr_spark.tables import TABLE_NAME
 from npr_spark.transforms.list_filters import matching
 
@@ -85,7 +85,7 @@ class Erasure:
 
     def is_in(self, table: Table) -> bool:
         """Return whether a table's present rows hold any of the users."""
-        if table.notes.get("without") == self.key and not table.state.edited:
+        if table.metadata.deleted_users == self.key and not table.state.edited:
             return False
         if table.name == "rejected":  # its ids are inside text
             return not table.rows.isEmpty()
@@ -98,11 +98,11 @@ class Erasure:
             return None
         changes = [commit for commit in commits if commit.changes_rows]
         for later, earlier in pairwise(changes):
-            if (earlier.notes or {}).get("without") != self.key:
+            if not earlier.metadata or earlier.metadata.deleted_users != self.key:
                 return later.time
         # Versions that the log has forgotten may still have files.
         return changes[-1].time if changes and changes[-1].version else None
 
 
 def _id_columns(table: Table) -> list[str]:
-    return [name for name in scrubbing.ID_COLUMNS if name in table.rows.columns]
+    return [name for name in scrubbing.ID_COLUMNS if name in table.columns]

@@ -50,7 +50,7 @@ def _old_versions(workspace: Workspace, catalog: Catalog) -> list[Version]:
     if champion and (target := registry.replaced_by(name, champion)):
         keep.add(target.number)
     if lists := workspace.warehouse.state(catalog.lists):
-        keep.add(lists.notes["model_version"])
+        keep.add(lists.metadata.model_version)
     older = registry.own_versions(name)[workspace.config.clean.keep_versions :]
     return [x for x in older if x.number not in keep and registry.names_using(x.run) == {name}]
 

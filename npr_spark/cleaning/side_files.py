@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from npr_spark.cleaning.erasure import EXPORT_FOLDER, Erasure
 from npr_spark.cleaning.outcome import Cleaning
-from npr_spark.config.checks import STUDIES
+from npr_spark.job_specs import STUDIES
 from npr_spark.publishing import stored_reports
 from npr_spark.storage import files
 from npr_spark.storage.checkpoint_files import checkpoint_files
@@ -32,11 +32,11 @@ def _drop_study_tables(job: Cleaning, study: str) -> None:
     """A study's next run makes them anew. Its pages stay."""
     side = job.workspace.warehouse.namespace(study)
     for name in side.names():
-        kept_until = side.commits(name)[0].time + job.work_retention
+        kept_until = side.log(name).commits()[0].time + job.work_retention
         if kept_until <= datetime.now(UTC):
             if not job.dry_run:
                 files.delete_folder(side.staging_place(side.read(name))[0])
-                side.home.drop(side.spark, name)
+                side.home.drop(side.session, name)
             job.deleted.append([study, f"its {name} table"])
         elif job.erasure and name in TABLES_WITH_USERS:
             job.hold(study, f"its {name} table may", kept_until)

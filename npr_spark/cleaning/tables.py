@@ -2,14 +2,16 @@
 
 from datetime import UTC, datetime, timedelta
 
+from npr_spark.cleaning import delta_logs
 from npr_spark.cleaning.erasure import Erasure
 from npr_spark.cleaning.outcome import Cleaning
+from npr_spark.cleaning.vacuum import vacuum
 from npr_spark.filters.rules import IMAGES, PRODUCTS
 from npr_spark.publishing import leftovers
-from npr_spark.storage import delta_log, files, staging
-from npr_spark.storage.commits import FORMAT, OLDEST_FORMAT, Commit
-from npr_spark.storage.vacuum import vacuum
-from npr_spark.storage.warehouse import USUAL_LOG_RETENTION, Table, age_of_files
+from npr_spark.storage import files, staging
+from npr_spark.storage.delta import Table
+from npr_spark.storage.metadata import OLDEST_FORMAT, Commit
+from npr_spark.storage.warehouse import USUAL_LOG_RETENTION, age_of_files
 
 
 def clean_tables(job: Cleaning) -> None:
@@ -25,7 +27,7 @@ def clean_tables(job: Cleaning) -> None:
 
 def _clean_table(job: Cleaning, table: Table) -> None:
     warehouse, name, erasure = job.workspace.warehouse, table.name, job.erasure
-    commits = warehouse.commits(name) if erasure else []
+    commits = warehouse.log(name).commits() if erasure else []
     replaced = erasure.last_replaced(table, commits) if erasure else None
     is_in_rows = erasure is not None and erasure.is_in(table)
     copy, key = warehouse.staging_place(table)
@@ -42,7 +44,7 @@ def _clean_table(job: Cleaning, table: Table) -> None:
         job.hold(name, "its present rows", "a good run, and a clean keep_days after it")
     elif replaced and has_more and replaced + job.retention > datetime.now(UTC):
         job.hold(name, "its earlier versions may", replaced + job.retention)
-    elif erasure and "user_id" in table.rows.columns:
+    elif erasure and "user_id" in table.columns:
         _clean_log(job, erasure, name, commits)
 
 
@@ -53,7 +55,7 @@ def _retention_of(job: Cleaning, name: str, last_with_deleted_users: datetime | 
     workspace, registry = job.workspace, job.workspace.registry
     champion = registry.find_champion(model := workspace.model_name(catalog))
     target = registry.replaced_by(model, champion) if champion else None
-    commit = target and workspace.warehouse.commit_with(name, {"model_version": target.number})
+    commit = target and workspace.warehouse.commit_of_lists(name, target.number)
     longer = max(job.retention, age_of_files(commit)) if commit else job.retention
     if last_with_deleted_users and last_with_deleted_users + longer > datetime.now(UTC):
         return job.retention
@@ -61,10 +63,12 @@ def _retention_of(job: Cleaning, name: str, last_with_deleted_users: datetime | 
 
 
 def _clean_log(job: Cleaning, erasure: Erasure, name: str, commits: list[Commit]) -> None:
-    found = delta_log.names_any(job.workspace.warehouse, name, list(erasure.id_set))
+    found = delta_logs.names_any(job.workspace.warehouse, name, list(erasure.id_set))
     if found:
         if not job.dry_run:
-            delta_log.drop_history(job.workspace.warehouse, name)
+            delta_logs.drop_history(job.workspace.warehouse, name)
         job.deleted.append([name, "its history, which named a deleted user"])
-    elif found is None and any(c.notes and c.notes[FORMAT] == OLDEST_FORMAT for c in commits):
+    elif found is None and any(
+        c.metadata and c.metadata.npr_spark_format == OLDEST_FORMAT for c in commits
+    ):
         job.hold(name, "its log may", f"Delta drops it, within {USUAL_LOG_RETENTION.days} days")

@@ -12,17 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from npr_spark.cli import display
 from npr_spark.config import Config, load_config
-from npr_spark.config.checks import (
-    STUDIES,
-    USE_THE_REGISTRY,
-    allowed_jobs,
-    check_jobs,
-    check_places,
-)
+from npr_spark.config.checks import USE_THE_REGISTRY, allowed_jobs, check_jobs, check_places
 from npr_spark.config.section import is_url
 from npr_spark.config.sources import Sources
 from npr_spark.environment import set_environment
 from npr_spark.errors import NprSparkError, RefusedModelError, UnfinishedError
+from npr_spark.job_specs import STUDIES
 from npr_spark.storage.locks import only_writer
 from npr_spark.tables import PRODUCT_LISTS
 

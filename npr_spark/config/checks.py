@@ -10,10 +10,9 @@ from npr_spark.config.sources import Pictures, Source, Sources
 from npr_spark.databricks import is_volume, on_databricks
 from npr_spark.errors import ConfigError
 from npr_spark.extras import require_extra
-from npr_spark.tables import WRITTEN_BY
+from npr_spark.job_specs import STUDIES, WRITTEN_BY
 
 INGESTED = [table for table, job in WRITTEN_BY.items() if job == "ingest"]
-STUDIES = {"experiment", "compare", "tune"}
 USE_THE_REGISTRY = {
     "train",
     "recommend",
@@ -53,7 +52,7 @@ def check_places(config: Config, jobs: Collection[str]) -> None:
 def check_jobs(config: Config, jobs: Collection[str]) -> None:
     """Refuse a config that lacks a place, a source or an extra that the jobs need."""
     check_places(config, jobs)
-    if (studies := STUDIES.intersection(jobs)) and not config.sources.likes:
+    if (studies := set(STUDIES).intersection(jobs)) and not config.sources.likes:
         raise ConfigError(f"{min(studies)} needs sources.likes")
     if "compare" in jobs:
         check_sources(config, "compare.lists", config.compare.lists)

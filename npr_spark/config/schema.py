@@ -22,9 +22,10 @@ from npr_spark.config.studies import Compare, Experiment, Tune
 from npr_spark.config.train import Train
 from npr_spark.databricks import on_databricks
 from npr_spark.errors import ConfigError
+from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.limits import LIST_LENGTH
 from npr_spark.products.settings import DEFAULT_TEXT_MODEL, EnrichmentSettings, ProductSettings
-from npr_spark.tables import IMAGE_LISTS, TABLE_NAME, WRITTEN_BY
+from npr_spark.tables import IMAGE_LISTS, TABLE_NAME
 
 DATABASE = "mlflow.db"
 

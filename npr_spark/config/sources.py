@@ -20,8 +20,6 @@ SUFFIXES = {
     ".ndjson": "json",
 }
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".gif", ".bmp", ".tif", ".tiff")
-FOR_IMAGES = ("likes", "items", "users")
-FOR_PRODUCTS = ("photos", "products", "taxonomy", "brands")
 NEEDS = {
     "items": "likes",
     "users": "likes",

@@ -19,8 +19,9 @@ from npr_spark.ingest.catalog import product_id_of
 from npr_spark.ingest.kinds import TEXT
 from npr_spark.ingest.parsing import FAULT, Layout
 from npr_spark.ingest.reader import Frames, explained, parsed_source
+from npr_spark.storage.delta import Table
 from npr_spark.storage.source_keys import source_key
-from npr_spark.storage.warehouse import Table, Warehouse
+from npr_spark.storage.warehouse import Warehouse
 from npr_spark.transforms.list_filters import without
 
 NOT_IN_SOURCE = "not in the source"
@@ -36,7 +37,7 @@ def resolve_rules(warehouse: Warehouse, config: Config, frames: Frames, catalog:
     denied = inputs.read(f"{section}.denied", filters.denied, layouts.ids(catalog.id_column))
     denied = None if denied is None else denied.toDF("item_id")
     table = warehouse.find(catalog.table)
-    has_owners = table is not None and "owner_id" in table.rows.columns
+    has_owners = table is not None and "owner_id" in table.columns
     exclusions, blocks_owners = _exclusions(inputs, catalog, has_owners)
     if exclusions is not None:
         for column in ("user_id", "owner_id"):
@@ -145,7 +146,7 @@ class _Judge:
             return None
         try:
             check_sources(config, "sources", {name: source})
-            if not eligible and table.notes.get("sources", {}).get(name) == source_key(source):
+            if not eligible and table.metadata.sources.get(name) == source_key(source):
                 return None
             with explained(source):
                 rows = self._source_reasons(source).localCheckpoint()
@@ -162,7 +163,7 @@ class _Judge:
             return rows
         listed = ingested.where("reason IS NULL").select("item_id")
         gone, total = listed.join(rows, "item_id", "anti").localCheckpoint(), listed.count()
-        expected = min(total, int(table.notes.get("described") or total)) if is_partial else total
+        expected = min(total, int(table.metadata.described or total)) if is_partial else total
         if (lacking := gone.count() - (total - expected)) > config.gates.max_drop * expected:
             self.inputs.faults.append(
                 DataError(

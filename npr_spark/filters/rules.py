@@ -16,6 +16,7 @@ from pyspark.sql import functions as F
 from npr_spark.errors import NprSparkError
 from npr_spark.filters.listing import EXCLUSIONS, EXCLUSIONS_FILE, Listing, hashed
 from npr_spark.keys import key_of
+from npr_spark.storage.metadata import TableMetadata
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 from npr_spark.transforms import hashing
 from npr_spark.transforms.list_filters import closed_up, matching, without
@@ -137,9 +138,12 @@ class Rules:
         users = key_of_ids(self.deleted_ids)
         return key_of([items, listing.per_owner, listing.own_uploads, users, exclusions])
 
-    def notes(self) -> dict[str, str]:
-        """Return what a table of lists records of the rules that it obeys."""
-        return {} if self.faults else {"rules": self.key, "without": key_of_ids(self.deleted_ids)}
+    def metadata(self, model_version: int | None) -> TableMetadata:
+        """Return what a table of lists records of its model, and of the rules that it obeys."""
+        if self.faults:
+            return TableMetadata(model_version=model_version)
+        users = key_of_ids(self.deleted_ids)
+        return TableMetadata(model_version=model_version, rules=self.key, deleted_users=users)
 
     def save(self, folder: Path) -> None:
         """Write the rules as a registered model reads them."""

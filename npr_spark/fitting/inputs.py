@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +18,10 @@ from npr_spark.features.contexts import CONTEXTS, contexts_of
 from npr_spark.models.attributes import UserAttributes
 from npr_spark.models.recipes.presets import WITHOUT_ITEM_CONTEXTS
 from npr_spark.models.versions.manifest import NETWORK_FILE
+from npr_spark.storage.delta import shared_lineage
+from npr_spark.storage.metadata import TableMetadata
 from npr_spark.storage.parquet_files import READERS, by_partition, choose_reader, row_groups
-from npr_spark.storage.warehouse import Warehouse, shared_lineage
+from npr_spark.storage.warehouse import Warehouse
 from npr_spark.training.data import TrainingData
 from npr_spark.training.splits import POSITIVES, Bucket
 from npr_spark.training.team import Team
@@ -33,7 +35,7 @@ class TrainingInputs:
 
     files: Mapping[str, Sequence[str]]
     versions: Mapping[str, int]
-    notes: Mapping[str, Mapping[str, Any]]
+    metadata: Mapping[str, TableMetadata]
     split_schema: pa.Schema
     tuple_columns: Sequence[str]
     context_widths: Mapping[str, int]
@@ -44,26 +46,26 @@ class TrainingInputs:
     def pin(cls, warehouse: Warehouse, settings: Train) -> Self:
         reader = choose_reader(settings.reader)
         tables = {name: warehouse.read(name) for name in ("items", "split", "tuples")}
-        if settings.contexts != [] and contexts_of(tables["items"].rows.columns):
+        if settings.contexts != [] and contexts_of(tables["items"].columns):
             tables |= {n: warehouse.read(n) for n in ("item_features", "context_transforms")}
         split, tuples = tables["split"].rows, tables["tuples"]
-        if tuples.notes.get("attributes"):
+        if tuples.metadata.attributes:
             tables["user_attributes"] = warehouse.read("user_attributes")
         shared_lineage(*tables.values())
-        if ("negative" in tuples.rows.columns) != settings.needs_negatives():
+        if ("negative" in tuples.columns) != settings.needs_negatives():
             raise DataError(
-                f"the tuples are for the {tuples.notes['recipe']} recipe. "
+                f"the tuples are for the {tuples.metadata.recipe} recipe. "
                 f"Run sample with train.recipe={settings.recipe}."
             )
         if bool(order(split)) != bool(settings.recency):
             raise DataError("train.recency has changed since the likes were split. Run sample.")
-        widths = tables["item_features"].notes["widths"] if "item_features" in tables else {}
+        widths = tables["item_features"].metadata.widths if "item_features" in tables else {}
         return cls(
             files={name: warehouse.files(table) for name, table in tables.items()},
             versions={name: table.version for name, table in tables.items()},
-            notes={name: table.notes for name, table in tables.items()},
+            metadata={name: table.metadata for name, table in tables.items()},
             split_schema=arrow_schema(split, "user_id", "user", "item", "split", *order(split)),
-            tuple_columns=tuples.rows.columns,
+            tuple_columns=tuples.columns,
             context_widths=widths,
             has_attributes="user_attributes" in tables,
             reader=reader,
@@ -85,13 +87,13 @@ class TrainingInputs:
         return numbered.sort_by("item")["item_id"].combine_chunks()
 
     def data(self, items: int) -> TrainingData:
-        tuples, users = self.files["tuples"], self.notes["tuples"]["sizes"]["last_user"] + 1
+        tuples, users = self.files["tuples"], self.metadata["tuples"].sizes["last_user"] + 1
         staged = "stage" in self.tuple_columns
         stages = by_partition(tuples, "stage") if staged else dict.fromkeys(POSITIVES, tuples)
         return TrainingData(
             users=users,
             items=items,
-            buckets=self.notes["tuples"]["buckets"],
+            buckets=self.metadata["tuples"].buckets,
             contexts=self._contexts(items),
             files={
                 stage: [
@@ -106,7 +108,7 @@ class TrainingInputs:
         )
 
     def buckets(self, items: int, team: Team) -> Iterator[tuple[int, Bucket]]:
-        numbers = filter(team.owns, range(self.notes["tuples"]["buckets"]))
+        numbers = filter(team.owns, range(self.metadata["tuples"].buckets))
         return ((number, self.bucket(number, items)) for number in numbers)
 
     def bucket(self, number: int, items: int) -> Bucket:
@@ -121,8 +123,8 @@ class TrainingInputs:
                     folder.mkdir(exist_ok=True)
                     (folder / f"{row['context']}.safetensors").write_bytes(row["transform"])
         if "visual" in self.context_widths:
-            notes = self.notes["context_transforms"]
-            network = {key: notes.get(key) for key in ("image_network", "image_revision")}
+            metadata = self.metadata["context_transforms"]
+            network = metadata.model_dump(include={"image_network", "image_revision"})
             (folder / NETWORK_FILE).write_text(json.dumps(network))
 
     @cached_property

@@ -52,9 +52,9 @@ def stored_features(workspace: Workspace) -> DataFrame | None:
     warehouse = workspace.image_cache
     if not (table := warehouse.find(TABLE)):
         return None
-    if "revision" in table.rows.columns:
+    if "revision" in table.columns:
         return table.rows
-    warehouse.write(TABLE, table.rows.withColumn("revision", F.lit(None).cast("string")), {})
+    warehouse.write(TABLE, table.rows.withColumn("revision", F.lit(None).cast("string")))
     return warehouse.read(TABLE).rows
 
 
@@ -87,7 +87,7 @@ def _label_rows(workspace: Workspace, network: NetworkVersion) -> None:
         log.warning("%s has changed since it made the stored image features", network.name)
     label = network.revision if all(verdicts) else UNKNOWN
     revision = F.when(unlabelled, label).otherwise(F.col("revision"))
-    workspace.image_cache.write(TABLE, rows.withColumn("revision", revision), {})
+    workspace.image_cache.write(TABLE, rows.withColumn("revision", revision))
 
 
 def _is_same(stored: list[float], todays: list[float]) -> bool:

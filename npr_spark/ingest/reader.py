@@ -23,7 +23,7 @@ from npr_spark.ingest.screening import screened
 from npr_spark.ingest.selection import named, plain, required_names, selected
 from npr_spark.ingest.yfcc import yfcc_photos
 from npr_spark.limits import CSV_COLUMNS, FIELD_CHARACTERS
-from npr_spark.storage.files import spark_location
+from npr_spark.storage.files import spark_location, without_patterns
 
 ADVICE = {
     "exceeds the maximum number of characters": (
@@ -113,7 +113,7 @@ def _opened(spark: SparkSession, source: Source, layout: Layout) -> DataFrame:
         return spark.createDataFrame(image_rows(source))
     if (files := source.local_files()) is not None:
         # Spark would take brackets in a name for a pattern.
-        literal = (lambda text: text) if kind == "delta" else _without_patterns
+        literal = (lambda text: text) if kind == "delta" else without_patterns
         paths = [spark_location(literal(str(file))) for file in files]
     if kind == "json":
         return text_files.read_json(spark, paths, source)
@@ -137,7 +137,7 @@ def _parquet_with_every_column(reader: DataFrameReader, paths: list[str]) -> Dat
     rows = reader.parquet(*paths, mergeSchema=False)
     fields = {field.name.lower(): field for field in rows.schema}
     for file in sorted(rows.inputFiles()):
-        for field in reader.parquet(_without_patterns(unquote(file))).schema:
+        for field in reader.parquet(without_patterns(unquote(file))).schema:
             fields.setdefault(field.name.lower(), field)
     return reader.schema(StructType(list(fields.values()))).parquet(*paths)
 
@@ -165,7 +165,3 @@ def _is_an_id(column: str, source: Source) -> bool:
 def _is_several(source: Source) -> bool:
     files = source.local_files()
     return files is None or len(files) > 1 or files[0].is_dir()
-
-
-def _without_patterns(path: str) -> str:
-    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)

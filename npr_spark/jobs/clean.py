@@ -8,8 +8,8 @@ from npr_spark.cleaning.models import clean_models
 from npr_spark.cleaning.outcome import Cleaning
 from npr_spark.cleaning.side_files import clean_side_files
 from npr_spark.cleaning.tables import clean_tables
-from npr_spark.config.checks import STUDIES
 from npr_spark.errors import BusyError, UnfinishedError
+from npr_spark.job_specs import STUDIES
 from npr_spark.results import ResultTable
 from npr_spark.storage.locks import can_lock, only_writer
 from npr_spark.workspace import Workspace

@@ -83,13 +83,15 @@ def _hold_out(side: Workspace) -> pa.Table:
     if not len(sampled) or earlier.isEmpty():
         side_left_empty = "before" if len(sampled) else "after"
         raise DataError(f"no like comes {side_left_empty} the split. See compare.cutoff.")
-    warehouse.write("likes", earlier, likes.notes)
+    warehouse.write("likes", earlier, likes.metadata)
     if settings.cutoff:
         rows = items.rows.drop("item")
         if config.ingest.keeps_only_liked_items():  # being there would tell of a later like
             rows = catalog.among(rows, earlier, "item_id")
         existing = held_out.existing_items(rows, earlier, settings.cutoff)
-        warehouse.write("items", catalog.catalog(earlier, existing, liked_only=False), items.notes)
+        warehouse.write(
+            "items", catalog.catalog(earlier, existing, liked_only=False), items.metadata
+        )
     return sampled
 
 

@@ -59,7 +59,7 @@ def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any
     ranks, verdicts = judged.to_pydict().values()
     by_rank = precision_by_rank(ranks, verdicts, max(ranks)).drop_null().to_pylist()
     name = workspace.registry.product_model
-    workspace.registry.version(name, table.notes["model_version"]).run.log_metrics(
+    workspace.registry.version(name, table.metadata.model_version).run.log_metrics(
         {f"judged/{m}_at_{row['rank']}": row[m] for row in by_rank for m in ("ap", "wap")}
     )
     return by_rank

@@ -23,6 +23,7 @@ from npr_spark.jobs.trials import Trials
 from npr_spark.keys import key_of
 from npr_spark.reporting.experiment import experiment_page
 from npr_spark.results import ResultTable
+from npr_spark.storage.metadata import TableMetadata
 from npr_spark.storage.mlflow_runs import Run
 from npr_spark.workspace import Workspace
 
@@ -74,7 +75,9 @@ def _scores(name: str, trial: Config, trials: Trials, parent: Run) -> Scores:
         **trial.sample.model_dump(include={"draws_per_like", "negatives"}),
         "contexts": trial.features.model_dump(include=set[str](trial.train.contexts or ())),
         "image_network": trial.features.images.network,
-        "image_revision": trials.inputs.notes.get("item_features", {}).get("image_revision"),
+        "image_revision": trials.inputs.metadata.get(
+            "item_features", TableMetadata()
+        ).image_revision,
         "release": metadata.version("npr-spark"),
     }
     registry, key = trials.workspace.registry, key_of([parent.id, params])

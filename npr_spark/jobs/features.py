@@ -1,13 +1,13 @@
 """The `items` table to `item_features` and `context_transforms`."""
 
 import logging
-from uuid import uuid4
 
 import pyarrow as pa
 
 from npr_spark.features.contexts import context_class, contexts_of, reads_image_files
 from npr_spark.image_cache.features import with_image_features
 from npr_spark.image_cache.networks import pinned_network
+from npr_spark.storage.metadata import TableMetadata
 from npr_spark.transforms.item_features import fitting_sample, item_features
 from npr_spark.workspace import Workspace
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 def features(workspace: Workspace) -> None:
     config, warehouse = workspace.config, workspace.warehouse
     items = warehouse.read("items")
-    if not (names := contexts_of(items.rows.columns)):
+    if not (names := contexts_of(items.columns)):
         log.info("the items have no context")
         return
     rows, network = items.rows, None
@@ -38,14 +38,14 @@ def features(workspace: Workspace) -> None:
     used = config.features.model_dump(include=set(fitted))
     if network and "visual" in used:
         used["visual"] |= {"network": network.name, "revision": network.revision}
-    notes = {
-        "lineage": {**items.notes["lineage"], "features": uuid4().hex},
-        "settings": used,
-        "widths": widths,
-        "image_network": network and network.name,
-        "image_revision": network and network.revision,
-    }
+    metadata = TableMetadata(
+        lineage=items.lineage,
+        settings=used,
+        widths=widths,
+        image_network=network.name if network else None,
+        image_revision=network.revision if network else None,
+    )
     blobs = pa.array([context.to_bytes() for context in fitted.values()], pa.binary())
     transforms = pa.table({"context": pa.array(list(fitted), pa.string()), "transform": blobs})
-    warehouse.write("context_transforms", workspace.spark.createDataFrame(transforms), notes)
-    warehouse.write("item_features", item_features(rows, fitted), notes)
+    warehouse.write("context_transforms", transforms, metadata)
+    warehouse.write("item_features", item_features(rows, fitted), metadata)

@@ -1,23 +1,23 @@
 """The sources to Delta tables of the same names, and their unusable rows to `rejected`."""
 
 import logging
-from uuid import uuid4
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from npr_spark.config import Config
 from npr_spark.config.checks import check_jobs
-from npr_spark.config.sources import FOR_IMAGES, FOR_PRODUCTS, Source
+from npr_spark.config.sources import Source
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import ids_in, key_of_ids
 from npr_spark.ingest import catalog, rejected
 from npr_spark.ingest.attributes import with_common_attributes
 from npr_spark.ingest.intake import Intake
 from npr_spark.ingest.like_sources import LikeSources, matched
+from npr_spark.job_specs import FOR_IMAGES, FOR_PRODUCTS
 from npr_spark.publishing import runs
 from npr_spark.results import ResultTable
-from npr_spark.storage.commits import FORMAT, OLDEST_FORMAT
+from npr_spark.storage.metadata import OLDEST_FORMAT, TableMetadata
 from npr_spark.storage.source_keys import source_key
 from npr_spark.transforms import hashing
 from npr_spark.transforms.list_filters import without
@@ -61,16 +61,15 @@ def ingest(workspace: Workspace) -> list[ResultTable]:
         figures = intake.figures(like_count)
         runs.require_no_collapse(workspace, "ingest", figures, _counts_in_format_3(workspace))
 
-        notes = {
-            "lineage": {"ingest": uuid4().hex},
-            "tables": list(tables),
-            "sources": catalogs,
-            "described": figures.get("items: rows kept"),
-            "user_share": config.ingest.user_share,
-            "without": key_of_ids(ids_in(deleted)),
-        }
+        metadata = TableMetadata(
+            tables=list(tables),
+            sources=catalogs,
+            described=figures.get("items: rows kept"),
+            user_share=config.ingest.user_share,
+            deleted_users=key_of_ids(ids_in(deleted)),
+        )
         for name, rows in tables.items():
-            workspace.warehouse.write(name, rows, notes)
+            workspace.warehouse.write(name, rows, metadata)
     runs.record(workspace, "ingest", figures)
     log.info("wrote %s", ", ".join(tables))
     return [intake.summary()]
@@ -80,7 +79,9 @@ def _counts_in_format_3(workspace: Workspace) -> dict[str, float]:
     """Return the rows kept in tables of format 3, whose ingest recorded only the rows read."""
     tables = workspace.warehouse.find_own("likes", "photos")
     return {
-        f"{x.name}: rows kept": x.rows.count() for x in tables if x.notes[FORMAT] == OLDEST_FORMAT
+        f"{x.name}: rows kept": x.count()
+        for x in tables
+        if x.metadata.npr_spark_format == OLDEST_FORMAT
     }
 
 
@@ -135,7 +136,7 @@ def _rejected_table(workspace: Workspace, rows: DataFrame, deleted: DataFrame | 
     unread = [*(() if sources.likes else FOR_IMAGES), *(() if sources.photos else FOR_PRODUCTS)]
     earlier = workspace.warehouse.find("rejected") if unread else None
     # A table with no `column` quotes broken lines, in which a deleted user cannot be found.
-    if earlier and "column" in earlier.rows.columns:
+    if earlier and "column" in earlier.columns:
         source = F.substring_index("source", ".", 1)  # `items.more_tags` goes with `items`
         rows = rows.unionByName(earlier.rows.where(source.isin(unread)))
     if deleted is None:

@@ -22,10 +22,11 @@ from npr_spark.publishing.lists import publish_lists, require_some_allowed
 from npr_spark.publishing.served_models import log_model
 from npr_spark.scoring import product_lists
 from npr_spark.serving import products as serving
+from npr_spark.storage.delta import Table, shared_lineage
+from npr_spark.storage.metadata import TableMetadata
 from npr_spark.storage.mlflow_runs import MODEL_DATA
 from npr_spark.storage.model_files import loaded
 from npr_spark.storage.registry import Version
-from npr_spark.storage.warehouse import Table, shared_lineage
 from npr_spark.tables import PRODUCT_LISTS, WITHHELD_PRODUCTS
 from npr_spark.transforms.arrow_udfs import arrow_schema
 from npr_spark.transforms.list_filters import as_ids
@@ -113,8 +114,10 @@ def _write_withheld(workspace: Workspace, model: ProductModel, catalog: DataFram
         model.withheld, from_arrow_schema(model.withheld.schema)
     )
     rows = catalog.select(*described).join(reasons, "product_id")
-    notes = {"allowed_categories": workspace.config.filters.products.allowed_categories}
-    workspace.warehouse.write(WITHHELD_PRODUCTS, rows, notes)
+    metadata = TableMetadata(
+        allowed_categories=workspace.config.filters.products.allowed_categories
+    )
+    workspace.warehouse.write(WITHHELD_PRODUCTS, rows, metadata)
     if count := len(model.withheld):
         log.info("%s products are not fit for ads: see %s", f"{count:,}", WITHHELD_PRODUCTS)
     return workspace.warehouse.read(WITHHELD_PRODUCTS).rows

@@ -39,7 +39,7 @@ def _todays_users(
     """The same DataFrame, if nothing has changed since training and no filter applies."""
     warehouse, user_id = workspace.warehouse, as_ids("user_id", users.schema["user_id"].dataType)
     likes = warehouse.read("likes")
-    if likes.stamp != manifest.likes_stamp:
+    if likes.key != manifest.likes_stamp:
         users = with_todays_likes(users, likes.rows)
     if named := warehouse.ingested_with(likes, "users"):
         users = users.join(named.rows, "user_id", "full")

@@ -24,8 +24,8 @@ from npr_spark.reporting.report import ImageReport, report_page
 from npr_spark.reporting.taste_evidence import taste_evidence
 from npr_spark.reporting.user_views import Id, UserView
 from npr_spark.storage import files
+from npr_spark.storage.delta import Table
 from npr_spark.storage.registry import Version
-from npr_spark.storage.warehouse import Table
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 from npr_spark.workspace import Workspace
 
@@ -40,10 +40,10 @@ def report(workspace: Workspace) -> str:
     warehouse, registry = workspace.warehouse, workspace.registry
     versions, images, products = [], None, {}
     if table := warehouse.find(IMAGE_LISTS):
-        versions.append(registry.version(registry.image_model, table.notes["model_version"]))
+        versions.append(registry.version(registry.image_model, table.metadata.model_version))
         images = _images(workspace, table, versions[0], workspace.rules(IMAGES).require_whole())
     if table := warehouse.find(PRODUCT_LISTS):
-        versions.append(registry.version(registry.product_model, table.notes["model_version"]))
+        versions.append(registry.version(registry.product_model, table.metadata.model_version))
         lists = _first_lists(table, workspace.rules(PRODUCTS).require_whole())
         products = published_lists.with_titles(workspace, lists)
     if not versions:

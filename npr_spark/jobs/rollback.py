@@ -43,14 +43,12 @@ def _go_back(workspace: Workspace, catalog: Catalog) -> tuple[int, int]:
 
 
 def _restore_lists(workspace: Workspace, version: Version, rules: Rules) -> None:
-    warehouse, table, notes = (
-        workspace.warehouse,
-        rules.catalog.lists,
-        {"model_version": version.number},
-    )
-    if earlier := warehouse.latest_with(table, notes):
+    warehouse, table = workspace.warehouse, rules.catalog.lists
+    if earlier := warehouse.earlier_lists(table, version.number):
         lists = rules.apply(still_current(workspace, table, earlier.rows))
-        warehouse.write(table, lists, notes | rules.notes())
+        # With the same key, `run` does not fit again what has just been rolled back.
+        metadata = rules.metadata(version.number).updated(key=warehouse.read(table).metadata.key)
+        warehouse.write(table, lists, metadata)
         return
     log.info("version %d has no lists that are still kept, so it scores anew", version.number)
     if rules.catalog == PRODUCTS:

@@ -6,7 +6,7 @@ from npr_spark.errors import DataError
 from npr_spark.reporting import published_lists
 from npr_spark.reporting.published_lists import Row
 from npr_spark.results import ResultTable
-from npr_spark.storage.warehouse import Table
+from npr_spark.storage.delta import Table
 from npr_spark.workspace import Workspace
 
 SHOWN_LIKES, SHOWN_BLOCKS = 10, 3
@@ -31,7 +31,7 @@ def show(workspace: Workspace, user_id: str | int) -> list[ResultTable]:
 def _images(
     workspace: Workspace, table: Table, lists: dict[str | int, list[Row]]
 ) -> list[ResultTable]:
-    version = table.notes["model_version"]
+    version = table.metadata.model_version
     model = workspace.registry.version(workspace.registry.image_model, version).run.files()
     (user,) = published_lists.image_views(workspace, lists, model)
     likes = user.likes[:SHOWN_LIKES]
@@ -61,5 +61,5 @@ def _products(
 ) -> list[ResultTable]:
     (own,) = published_lists.with_titles(workspace, lists).values()
     columns = ["rank", "product_id", "title", "score", "topic", "evidence"]
-    title = f"Products, from model version {table.notes['model_version']}"
+    title = f"Products, from model version {table.metadata.model_version}"
     return [ResultTable(title, columns, [[row[name] for name in columns] for row in own])]

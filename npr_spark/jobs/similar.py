@@ -29,5 +29,4 @@ def similar(workspace: Workspace) -> None:
 
     rows = map_batches(workspace.spark.range(len(ids)), nearest, pa.schema(schema))
     stamped = rows.withColumn("model_version", F.lit(version.number))
-    notes = {"model_version": version.number, **rules.notes()}
-    workspace.warehouse.write(SIMILAR_ITEMS, stamped, notes)
+    workspace.warehouse.write(SIMILAR_ITEMS, stamped, rules.metadata(version.number))

@@ -48,7 +48,9 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
         run.log_params(params := _params(config, inputs))
         warm = settings.warm_start and workspace.in_production
         start = champions_start(workspace, params) if warm else None
-        key = key_of([params, inputs.notes, start and start.files.uri])
+        key = key_of(
+            [params, [each.key for each in inputs.metadata.values()], start and start.files.uri]
+        )
         saved = partial(checkpoints, folder, key, settings.checkpoint_seconds)
         work = partial(_fit_and_store, config, inputs, run, start, saved)
         if settings.workers == 1:
@@ -73,15 +75,15 @@ def _fit_and_store(
     device: torch.device,
 ) -> None:
     """What each member of the team does. The first also keeps the record."""
-    item_ids, notes = inputs.item_ids(), inputs.notes["tuples"]
+    item_ids, sampled = inputs.item_ids(), inputs.metadata["tuples"]
     manifest = Manifest(
-        buckets=notes["buckets"],
-        users=notes["sizes"]["final_users"],
+        buckets=sampled.buckets,
+        users=sampled.sizes["final_users"],
         items=len(item_ids),
         user_id_type=str(inputs.split_schema.field("user_id").type),
         item_id_type=str(item_ids.type),
         k=config.recommend.k,
-        likes_stamp=notes["likes_stamp"],
+        likes_stamp=sampled.likes_stamp,
         contexts=dict(inputs.context_widths),
         attributes=inputs.has_attributes,
     )
@@ -113,14 +115,14 @@ def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
         "seed": config.seed,
         "contexts": ",".join([*inputs.context_widths, *["attributes"] * inputs.has_attributes]),
         **asdict(config.train.settings()),
-        **{f"sample.{name}": value for name, value in inputs.notes["tuples"]["settings"].items()},
+        **{f"sample.{name}": value for name, value in inputs.metadata["tuples"].settings.items()},
         **{
             f"features.{context}.{name}": value
             for context in inputs.context_widths
-            for name, value in inputs.notes["item_features"]["settings"][context].items()
+            for name, value in inputs.metadata["item_features"].settings[context].items()
         },
         **{f"version.{name}": version for name, version in inputs.versions.items()},
-        "version.likes": inputs.notes["tuples"]["likes_version"],
+        "version.likes": inputs.metadata["tuples"].likes_version,
     }
 
 

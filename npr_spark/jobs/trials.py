@@ -55,7 +55,7 @@ class Trials:
         self.inputs = TrainingInputs.pin(workspace.warehouse, workspace.config.train)
 
     def _with_drawn_tuples(self, data: TrainingData, config: Config) -> TrainingData:
-        sizes = self.inputs.notes["tuples"]["sizes"]
+        sizes = self.inputs.metadata["tuples"].sizes
         rule = TupleRule(sizes, config.sample.draws_per_like, config.sample.negatives, config.seed)
 
         @lru_cache(BUCKETS_KEPT_DRAWN)

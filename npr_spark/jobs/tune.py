@@ -95,8 +95,8 @@ def _without_test_likes(workspace: Workspace) -> Trials:
     likes = side.warehouse.read("likes")
     shares = config.sample.model_dump(include={"validation", "test"})
     parted = with_parts(likes.rows, seed=config.seed, latest=bool(recency), **shares)
-    kept = parted.where("split != 'test'").select(*likes.rows.columns)
-    side.warehouse.write("likes", kept, likes.notes)
+    kept = parted.where("split != 'test'").select(*likes.columns)
+    side.warehouse.write("likes", kept, likes.metadata)
     return Trials(side, config.evaluate.max_users)
 
 

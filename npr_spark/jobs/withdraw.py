@@ -9,10 +9,11 @@ from pyspark.sql import DataFrame
 
 from npr_spark.errors import DataError, NprSparkError
 from npr_spark.filters.rules import IMAGES, PRODUCTS, Catalog, Rules
+from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.publishing import leftovers, runs, stored_reports
 from npr_spark.publishing.lists import obeys
-from npr_spark.storage.warehouse import Table
-from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS, WRITTEN_BY
+from npr_spark.storage.delta import Table
+from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS
 from npr_spark.transforms.list_filters import matching, without
 from npr_spark.workspace import Workspace
 
@@ -113,7 +114,7 @@ def still_current(workspace: Workspace, name: str, lists: DataFrame) -> DataFram
     if not (likes := warehouse.find("likes")):
         return lists
     users = likes.rows.select("user_id")
-    if "users" in likes.notes["tables"]:
+    if "users" in likes.metadata.tables:
         users = users.union(warehouse.read("users").rows.select("user_id"))
     if name != IMAGE_LISTS:  # `recommend.users` may name users whom no source has
         users = users.union(lists.where("source = 'fallback'").select("user_id"))
@@ -121,7 +122,7 @@ def still_current(workspace: Workspace, name: str, lists: DataFrame) -> DataFram
 
 
 def _holds_lists(table: Table) -> bool:
-    return "rank" in table.rows.columns and "model_version" in table.notes
+    return "rank" in table.columns and table.metadata.model_version is not None
 
 
 def _cut(workspace: Workspace, table: Table, rules: Rules, lists_are_new: bool) -> int:
@@ -134,8 +135,7 @@ def _cut(workspace: Workspace, table: Table, rules: Rules, lists_are_new: bool) 
         lists = still_current(workspace, table.name, lists)
     kept = rules.apply(lists).localCheckpoint()
     if gone := table.rows.count() - kept.count():
-        notes = {"model_version": table.notes["model_version"], **rules.notes()}
-        workspace.warehouse.write(table.name, kept, notes)
+        workspace.warehouse.write(table.name, kept, rules.metadata(table.metadata.model_version))
     log.info("took %s rows out of %s", f"{gone:,}", table.name)
     return gone
 

@@ -5,7 +5,7 @@ from functools import reduce
 
 from pyspark.sql import DataFrame
 
-from npr_spark.storage.warehouse import Table
+from npr_spark.storage.delta import Table
 from npr_spark.transforms.list_filters import matching, without
 from npr_spark.workspace import Workspace
 
@@ -15,7 +15,7 @@ def remove(workspace: Workspace, deleted_users: DataFrame | None) -> dict[str, i
     removed = {}
     for table, kept in _what_stays(workspace, deleted_users):
         if count := table.rows.count() - kept.count():
-            workspace.warehouse.write(table.name, kept, table.notes)
+            workspace.warehouse.write(table.name, kept, table.metadata)
             removed[table.name] = count
     return removed
 
@@ -33,8 +33,8 @@ def _what_stays(
         return
     tables = warehouse.find_own("items", "photos")
     # A trial on some of the users must not cost the others' features, which took hours.
-    if not any(table.notes.get("user_share", 1) < 1 for table in tables):
-        named = [table.rows.select("image") for table in tables if "image" in table.rows.columns]
+    if not any(table.metadata.user_share < 1 for table in tables):
+        named = [table.rows.select("image") for table in tables if "image" in table.columns]
         images = reduce(
             lambda some, more: some.union(more), named, cache.rows.select("image").limit(0)
         )

@@ -7,9 +7,9 @@ from pyspark.sql import functions as F
 
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import Rules
+from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.publishing import runs
-from npr_spark.storage.warehouse import Table
-from npr_spark.tables import WRITTEN_BY
+from npr_spark.storage.delta import Table
 from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -49,8 +49,7 @@ def publish_lists(
     if job:
         runs.require_no_collapse(workspace, job, figures)
     stamps = {"model_version": F.lit(model_version), "generated_at": F.current_timestamp()}
-    notes = {"model_version": model_version, **rules.notes()}
-    workspace.warehouse.write(table, lists.withColumns(stamps), notes)
+    workspace.warehouse.write(table, lists.withColumns(stamps), rules.metadata(model_version))
     if job:
         runs.record(workspace, job, figures)
     log.info("wrote %s with model version %d", table, model_version)
@@ -59,7 +58,7 @@ def publish_lists(
 
 def obeys(table: Table, rules: Rules) -> bool:
     """Return whether a table of lists was written under these very rules."""
-    return not table.state.edited and table.notes.get("rules") == rules.key
+    return not table.state.edited and table.metadata.rules == rules.key
 
 
 def allowed_lists(table: Table, rules: Rules) -> DataFrame:

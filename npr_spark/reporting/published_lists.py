@@ -60,7 +60,7 @@ def image_views(
 def _todays_likes(workspace: Workspace, user_ids: list[Id], model: ModelFiles) -> pa.Array | None:
     """Return each user's liked ids, if the likes have changed since training and still fit it."""
     likes, manifest = workspace.warehouse.find("likes"), model.manifest()
-    if not likes or likes.stamp == manifest.likes_stamp:
+    if not likes or likes.key == manifest.likes_stamp:
         return None
     types = arrow_schema(likes.rows, "user_id", "item_id").types
     if list(map(str, types)) != [manifest.user_id_type, manifest.item_id_type]:
@@ -89,7 +89,7 @@ def _looked_up(
 ) -> dict[str, Row]:
     """By the id as text, since a later ingest may have changed its type."""
     table = workspace.warehouse.find(name)
-    if not (table and ids and (present := [c for c in columns if c in table.rows.columns])):
+    if not (table and ids and (present := [c for c in columns if c in table.columns])):
         return {}
     text = F.col(key).cast("string")
     rows = table.rows.where(text.isin([*map(str, ids)])).select(text.alias(key), *present)

@@ -9,7 +9,7 @@ from npr_spark.core.arrays import indicator, listed_among, to_matrix
 from npr_spark.evaluation.checkpoints import Checkpoint
 from npr_spark.features.contexts import Regions
 from npr_spark.reporting.evidence import Evidence, RegionMap, TasteSample
-from npr_spark.storage.warehouse import Table
+from npr_spark.storage.delta import Table
 from npr_spark.workspace import Workspace
 
 MAPPED_ITEMS = 4000
@@ -26,14 +26,14 @@ def taste_evidence(workspace: Workspace, checkpoint: Checkpoint) -> Evidence:
     regions = region_map = tags = looks = None
     if "region" in rows.column_names:
         region = np.asarray(rows["region"].fill_null(-1))
-        placed, width = np.flatnonzero(region >= 0), features.notes["widths"]["geo"]
+        placed, width = np.flatnonzero(region >= 0), features.metadata.widths["geo"]
         regions = sample.top_shares(indicator(placed, region[placed], (len(rows), width)))
         region_map = _region_map(workspace, rows)
     if "tags" in rows.column_names:
         tags = sample.top_shares(listed_among(rows["tags"], pc.list_flatten(rows["tags"]).unique()))
     if "visual" in rows.column_names:
         looks = sample.similarities(
-            to_matrix(rows["visual"], features.notes["widths"]["visual"])[0]
+            to_matrix(rows["visual"], features.metadata.widths["visual"])[0]
         )
     return Evidence(region_map, regions, tags, looks)
 
@@ -41,14 +41,14 @@ def taste_evidence(workspace: Workspace, checkpoint: Checkpoint) -> Evidence:
 def _features_of(workspace: Workspace, items: Table) -> Table | None:
     """None if they were made from another ingest's items, whose indices differ."""
     features = workspace.warehouse.find("item_features")
-    fits = features and items.notes["lineage"].items() <= features.notes["lineage"].items()
+    fits = features and items.lineage.items() <= features.lineage.items()
     return features if fits else None
 
 
 def _fetched(workspace: Workspace, items: Table, features: Table, ids: pa.Array) -> pa.Table:
     """A row for each of the ids, in their order."""
     wanted = pa.table({"key": ids.cast(pa.string())})
-    given = [name for name in ("latitude", "longitude", "tags") if name in items.rows.columns]
+    given = [name for name in ("latitude", "longitude", "tags") if name in items.columns]
     keyed = items.rows.select(F.col("item_id").cast("string").alias("key"), "item", *given)
     some = keyed.join(F.broadcast(workspace.spark.createDataFrame(wanted)), "key")
     vectors = {
@@ -56,7 +56,7 @@ def _fetched(workspace: Workspace, items: Table, features: Table, ids: pa.Array)
         # A region has its greatest influence on itself.
         "geo": (F.array_position("geo", F.array_max("geo")) - 1).alias("region"),
     }
-    made = [column for name, column in vectors.items() if name in features.rows.columns]
+    made = [column for name, column in vectors.items() if name in features.columns]
     rows = features.rows.join(F.broadcast(some), "item").select("key", *given, *made).toArrow()
     return rows.take(pc.index_in(wanted["key"], rows["key"]))
 

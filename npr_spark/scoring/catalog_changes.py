@@ -8,8 +8,8 @@ from npr_spark.models.versions.item_side import Rules as Constraints
 from npr_spark.publishing.lists import require_some_allowed
 from npr_spark.scoring.new_items import write_new_items
 from npr_spark.scoring.todays_items import TodaysItems
+from npr_spark.storage.delta import shared_lineage
 from npr_spark.storage.model_files import ModelFiles
-from npr_spark.storage.warehouse import shared_lineage
 from npr_spark.transforms.arrow_udfs import arrow_schema
 from npr_spark.workspace import Workspace
 
@@ -23,7 +23,7 @@ def todays_items(workspace: Workspace, files: ModelFiles, rules: Rules) -> Today
     if types != [manifest.user_id_type, manifest.item_id_type]:
         raise DataError("ids have changed between numbers and text since training. Run train.")
     require_some_allowed(rules)
-    if likes.stamp != manifest.likes_stamp:
+    if likes.key != manifest.likes_stamp:
         today = replace(today, new_item_files=write_new_items(workspace, files, items.rows))
     ids, listing = today.item_ids(), rules.listing
     allowed = listing.allows(ids)

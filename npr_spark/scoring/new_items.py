@@ -39,7 +39,7 @@ def write_new_items(workspace: Workspace, files: ModelFiles, items: DataFrame) -
     lacking = {name: F.lit(None).cast("array<float>") for name in widths if name not in fitted}
     rows = item_features(new, fitted).where(F.coalesce(*fitted).isNotNull()).withColumns(lacking)
     rows = rows.join(new.select("item", "item_id"), "item").select("item_id", *widths)
-    workspace.warehouse.write("new_items", rows, {})
+    workspace.warehouse.write("new_items", rows)
     return tuple(workspace.warehouse.files(workspace.warehouse.read("new_items")))
 
 
@@ -89,7 +89,11 @@ def _network_record(workspace: Workspace, files: ModelFiles) -> Mapping[str, Any
     except (OSError, MlflowException):
         table = workspace.warehouse.find("context_transforms")
     if table and (row := table.rows.where("context = 'visual'").first()):
-        return table.notes if row["transform"] == _stored(files, "visual.safetensors") else {}
+        return (
+            table.metadata.model_dump()
+            if row["transform"] == _stored(files, "visual.safetensors")
+            else {}
+        )
     return {}
 
 

@@ -70,8 +70,8 @@ class Table(ABC):
         """
 
     @abstractmethod
-    def files(self) -> list[str]:
-        """Return this version's Parquet files. Only a table in a folder may be read by them."""
+    def file_paths(self) -> list[str]:
+        """Return this version's Parquet files, as paths inside the table's folder."""
 
 
 class DeltaLog(ABC):

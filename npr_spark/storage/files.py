@@ -27,6 +27,11 @@ def spark_location(location: str) -> str:
     return f"file:{location}" if location.startswith("/") and not is_volume(location) else location
 
 
+def without_patterns(path: str) -> str:
+    """Return a path in which Spark takes no brackets or stars for a pattern."""
+    return re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", path)
+
+
 def fingerprint(location: str) -> tuple[int, int] | None:
     """A file's size and time of last change. None when there is no such file to be reached."""
     try:

@@ -25,10 +25,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from npr_spark.storage.delta import DeltaLog, Rows, Table, Where
 from npr_spark.storage.files import spark_location, without_patterns
 from npr_spark.storage.homes import Session
 from npr_spark.storage.metadata import Commit, TableMetadata, TableState
-from npr_spark.storage.delta import DeltaLog, Rows, Table, Where
 
 # Later versions bring features, such as deletion vectors, with which files are not just the rows.
 PLAIN_PROTOCOL = (1, 2)
@@ -52,7 +52,9 @@ class LocalTable(Table):
     def rows(self) -> DataFrame:
         spark, schema = self.session(), StructType.fromJson(self.delta.schema().json())
         if not (files := self.files()):
-            return spark.range(0).select(*(F.lit(None).cast(x.dataType).alias(x.name) for x in schema))
+            return spark.range(0).select(
+                *(F.lit(None).cast(x.dataType).alias(x.name) for x in schema)
+            )
         reader = spark.read.schema(schema).option("basePath", spark_location(str(self.folder)))
         paths = (spark_location(without_patterns(file)) for file in files)
         return reader.parquet(*paths).select(*schema.names)
@@ -73,9 +75,12 @@ class LocalTable(Table):
         scanner = self._dataset().scanner(list(columns or self.columns), wanted)
         return scanner.to_table() if limit is None else scanner.head(limit)
 
+    def file_paths(self) -> list[str]:
+        return sorted(map(unquote, self.delta.get_add_actions()["path"].to_pylist()))
+
     def files(self) -> list[str]:
-        paths = self.delta.get_add_actions()["path"].to_pylist()
-        return sorted(str(self.folder / unquote(path)) for path in paths)
+        """Return this version's Parquet files."""
+        return [str(self.folder / path) for path in self.file_paths()]
 
     def _dataset(self) -> ds.Dataset:
         return ds.dataset(

@@ -72,6 +72,10 @@ class TableMetadata(BaseModel, frozen=True):
         """Return a copy with some fields changed, and the same key."""
         return self.model_validate(self.model_dump() | fields)
 
+    def for_table(self, name: str) -> Self:
+        """Return a copy to store with a table, in today's format."""
+        return self.updated(npr_spark_format=FORMAT_VERSION, table=name)
+
     def to_json(self) -> str:
         """Return the fields that say anything, as JSON."""
         given = self.model_dump(exclude_defaults=True)

@@ -13,9 +13,9 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from npr_spark.errors import ConfigError, SetupError
+from npr_spark.storage.delta import DeltaLog, Rows, Table, Where
 from npr_spark.storage.homes import CatalogSchema, Home
 from npr_spark.storage.metadata import Commit, TableMetadata, TableState
-from npr_spark.storage.delta import DeltaLog, Rows, Table, Where
 
 CHECKPOINT_INTERVAL = "delta.checkpointInterval"
 NO_CATALOG = ("NO_SUCH_CATALOG_EXCEPTION", "REQUIRES_SINGLE_PART_NAMESPACE")
@@ -36,7 +36,6 @@ NO_DELTA_TABLE = (
 class SparkTable(Table):
     """A version that Spark's Delta reader has opened."""
 
-    home: Home
     frame: DataFrame
 
     @cached_property
@@ -66,10 +65,9 @@ class SparkTable(Table):
         rows = rows.select(*(columns or self.columns))
         return (rows if limit is None else rows.limit(limit)).toArrow()
 
-    def files(self) -> list[str]:
+    def file_paths(self) -> list[str]:
         # Spark percent-encodes some of a path but not all, so only the plain ending is taken.
-        endings = (uri.rpartition(f"/{self.name}/")[2] for uri in self.frame.inputFiles())
-        return sorted(f"{self.home.location(self.name)}/{ending}" for ending in endings)
+        return sorted(uri.rpartition(f"/{self.name}/")[2] for uri in self.frame.inputFiles())
 
 
 @dataclass(frozen=True)
@@ -97,7 +95,7 @@ class SparkDeltaLog(DeltaLog):
 
     def table(self, state: TableState) -> SparkTable:
         reader = self.spark.read.format("delta").option("versionAsOf", state.version)
-        return SparkTable(self.name, state, self.home, self.home.load(reader, self.name))
+        return SparkTable(self.name, state, self.home.load(reader, self.name))
 
     def earlier_table(self, state: TableState) -> Table | None:
         try:
@@ -147,7 +145,9 @@ class SparkDeltaLog(DeltaLog):
 
     def checkpoint(self) -> None:
         self.set_properties({CHECKPOINT_INTERVAL: "1"})  # so that this commit makes one
-        self.spark.sql(f"ALTER TABLE {self._sql_name} UNSET TBLPROPERTIES ('{CHECKPOINT_INTERVAL}')")
+        self.spark.sql(
+            f"ALTER TABLE {self._sql_name} UNSET TBLPROPERTIES ('{CHECKPOINT_INTERVAL}')"
+        )
 
     @property
     def _sql_name(self) -> str:

@@ -13,6 +13,7 @@ from npr_spark.databricks import on_databricks
 from npr_spark.errors import DataError, ForeignTableError
 from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.storage import files, staging
+from npr_spark.storage.delta import DeltaLog, Rows, Table, job_of, shared_lineage
 from npr_spark.storage.homes import CatalogSchema, Home, Session, Subfolders, not_ours
 from npr_spark.storage.local_delta import LocalDeltaLog
 from npr_spark.storage.metadata import (
@@ -23,7 +24,6 @@ from npr_spark.storage.metadata import (
     TableState,
 )
 from npr_spark.storage.spark_delta import SparkDeltaLog
-from npr_spark.storage.delta import DeltaLog, Rows, Table, job_of, shared_lineage
 
 # It bounds both VACUUM and time travel. Delta 4.1 and later ignore `VACUUM ... RETAIN`.
 FILE_RETENTION = "delta.deletedFileRetentionDuration"
@@ -116,7 +116,7 @@ class Warehouse:
     def files(self, table: Table) -> list[str]:
         """Return Parquet files with this version's rows, which can be opened without Spark."""
         if self._shares_table_files():
-            return table.files()
+            return [f"{self.folder}/{table.name}/{path}" for path in table.file_paths()]
         folder, key = self.staging_place(table)
         if (found := staging.staged_files(folder, key)) is None:
             found = staging.stage(table.rows, self.log(table.name).partition_columns(), folder, key)
@@ -194,7 +194,9 @@ class Warehouse:
             return None
         metadata = next((commit.metadata for commit in commits if commit.metadata), None)
         # The property serves once Delta has dropped our last commit.
-        metadata = metadata or TableMetadata.from_json(log.properties().get(METADATA_PROPERTY), name)
+        metadata = metadata or TableMetadata.from_json(
+            log.properties().get(METADATA_PROPERTY), name
+        )
         if metadata:
             return TableState.after(commits, metadata)
         if not self.home.is_claimed(name):

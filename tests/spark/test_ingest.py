@@ -131,7 +131,7 @@ def test_the_gate_counts_the_likes_that_are_kept(workspace_in, tmp_path):
     for actions in (["fave"] * 2 + ["view"] * 28, ["fave"] * 22 + ["unfave"] * 8):
         with pytest.raises(DataError, match=r"likes: rows kept fell from 10 .* to 2\."):
             night(actions)
-    assert workspace.warehouse.read("likes").rows.columns == ["user_id", "item_id"]
+    assert workspace.warehouse.read("likes").columns == ["user_id", "item_id"]
 
 
 def test_a_deleted_user_is_in_no_table_and_each_half_keeps_the_others_rejected_rows(

@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from npr_spark.models.versions.shards import bucket_of
+from npr_spark.storage.homes import Subfolders
 from npr_spark.storage.parquet_files import read_with_arrow, read_with_petastorm
-from npr_spark.storage.table_homes import Subfolders
 from npr_spark.storage.warehouse import Warehouse
 from npr_spark.training.splits import KNOWN, PARTS, POSITIVES
 from npr_spark.training.tuple_draws import TupleRule

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from npr_spark.storage.vacuum import vacuum
 from photo_site import ranked
 from stored_files import age, released_site
 
@@ -16,7 +17,6 @@ from npr_spark.jobs.products import products
 from npr_spark.jobs.rollback import rollback
 from npr_spark.pipeline.freshness import Freshness
 from npr_spark.storage import delta_log
-from npr_spark.storage.vacuum import vacuum
 from npr_spark.workspace import Workspace
 
 
@@ -31,7 +31,7 @@ def test_a_table_stays_ours_when_delta_drops_our_commits(spark, workspace, forge
     delta_log.drop_history(warehouse, "likes")
     forget_tables()
     assert not any(commit.notes for commit in warehouse.commits("likes"))
-    assert warehouse.read("likes").notes["lineage"] == {"ingest": "it's \\ this"}
+    assert warehouse.read("likes").metadata.lineage == {"ingest": "it's \\ this"}
     assert warehouse.names() == ["likes"]
 
 
