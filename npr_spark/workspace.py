@@ -3,8 +3,9 @@
 import copy
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import DataFrame, SparkSession
@@ -114,7 +115,7 @@ class Workspace:
         """Return the versions of a model that the tables say this warehouse made."""
         if setting == "product_model":
             commits = self.warehouse.log(PRODUCT_LISTS).commits()
-            return {commit.metadata.model_version or 0 for commit in commits if commit.metadata}
+            return {commit.metadata.model_version for commit in commits if commit.metadata}
         runs = self.warehouse.find("runs")
         trainings = runs.to_arrow(["figures"], {"job": ["train"]}).to_pylist() if runs else []
         figures = [dict(row["figures"]) for row in trainings]
@@ -122,11 +123,16 @@ class Workspace:
 
 
 def _once(start: Session) -> Session:
-    """Return a function that starts the session on its first call, from whichever thread."""
-    lock, started = threading.Lock(), cache(start)
+    """Return a function that tries to start the session once, whichever threads call it."""
+    lock, outcome = threading.Lock(), Future[SparkSession]()
 
     def session() -> SparkSession:
         with lock:
-            return started()
+            if not outcome.done():
+                try:
+                    outcome.set_result(start())
+                except Exception as error:
+                    outcome.set_exception(error)
+        return outcome.result()
 
     return session

@@ -17,7 +17,7 @@ for module in pkgutil.walk_packages(core.__path__, "npr_spark.core."):
     ("code", "unwanted"),
     [
         (CORE, {"pyspark", "delta", "mlflow", "petastorm"}),
-        ("import npr_spark.cli.runner", {"pyspark", "torch", "mlflow", "numpy"}),
+        ("import npr_spark.cli", {"pyspark", "torch", "mlflow", "numpy"}),
         (
             "import benchmarks.__main__, benchmarks.fitting, benchmarks.paper_recipe",
             {"pyspark", "mlflow", "pandas", "pydantic", "safetensors", "sklearn", "faiss"},

@@ -1,30 +1,21 @@
 """The jobs, with DataFrames in and out."""
 
 import copy
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
-import torch
 from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.api.inputs import Data, as_source, without_frames
 from npr_spark.api.results import finding_frame, metrics_frame
 from npr_spark.config import Config, load_config
-from npr_spark.config.checks import check_jobs
 from npr_spark.config.loading import config_of, updated
 from npr_spark.errors import ConfigError
 from npr_spark.job_specs import FOR_IMAGES, FOR_PRODUCTS
-from npr_spark.jobs import evaluate, products, recommend, report, similar
-from npr_spark.jobs.compare import compare
-from npr_spark.jobs.features import features
-from npr_spark.jobs.ingest import ingest
-from npr_spark.jobs.sample import sample
-from npr_spark.jobs.train import train
-from npr_spark.jobs.withdraw import withdraw
-from npr_spark.storage.locks import only_writer
-from npr_spark.tables import PRODUCT_LISTS, SOME_USERS_LISTS
+from npr_spark.jobs import evaluate
+from npr_spark.pipeline.runner import Runner
+from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS
 from npr_spark.workspace import Workspace
 
 
@@ -70,10 +61,7 @@ class Recommender:
     ) -> Self:
         """Train an image model and register it. With no likes, it reads the sources that it has."""
         chosen = self._with_sources(likes=likes, items=items, users=users)
-        with chosen._working("ingest", "train") as workspace:
-            self._ingest(chosen, workspace, FOR_IMAGES)
-            for job in (features, sample, train):
-                job(workspace)
+        self._run_on(chosen, FOR_IMAGES, "ingest", "features", "sample", "train")
         return self
 
     def recommend(self, k: int | None = None, users: Data | None = None) -> DataFrame:
@@ -86,9 +74,11 @@ class Recommender:
             changes["users"] = as_source("users", users)
             if "table" not in self.config.recommend.model_fields_set:
                 changes["table"] = SOME_USERS_LISTS
-        with self.with_settings(recommend=changes)._working("recommend") as workspace:
-            recommend.recommend(workspace)
-            return workspace.warehouse.read(workspace.config.recommend.table).rows
+        workspace = self.with_settings(recommend=changes)._workspace()
+        table = workspace.config.recommend.table
+        # A trial's filters are its own, and must not cut the published lists.
+        Runner(workspace).run(["recommend", "withdraw"] if table == IMAGE_LISTS else ["recommend"])
+        return workspace.warehouse.read(table).rows
 
     def recommend_products(
         self,
@@ -106,22 +96,18 @@ class Recommender:
             photos=photos, products=catalog, taxonomy=taxonomy, brands=brands
         )
         chosen = chosen if k is None else chosen.with_settings(products={"k": k})
-        with chosen._working("ingest", "products") as workspace:
-            self._ingest(chosen, workspace, FOR_PRODUCTS)
-            products.products(workspace)
-            return workspace.warehouse.read(PRODUCT_LISTS).rows
+        self._run_on(chosen, FOR_PRODUCTS, "ingest", "products")
+        return self.table(PRODUCT_LISTS)
 
     def similar(self, k: int | None = None) -> DataFrame:
         """Write each item's nearest items: `item_id`, `rank`, `similar_id` and `score`."""
         chosen = self if k is None else self.with_settings(recommend={"k": k})
-        with chosen._working("similar") as workspace:
-            similar.similar(workspace)
-            return workspace.warehouse.read("similar_items").rows
+        chosen._run_one("similar")
+        return self.table(SIMILAR_ITEMS)
 
     def withdraw(self) -> None:
         """Take whatever the filters forbid out of all lists and the registered models."""
-        with self._working("withdraw") as workspace:
-            withdraw(workspace)
+        self._run_one("withdraw")
 
     def evaluate(self) -> DataFrame:
         """The champion on held-out likes, beside the most popular items: a row for each k."""
@@ -131,12 +117,11 @@ class Recommender:
         """Score a model with these settings, MLlib's ALS and your `lists` on the same likes."""
         sources = {name: as_source(name, data) for name, data in lists.items()}
         chosen = self.with_settings(compare={"lists": sources})
-        with chosen._working("compare", lock="compare") as workspace:
-            return finding_frame(self.spark, compare(workspace)[0])
+        return finding_frame(self.spark, chosen._run_one("compare")[0])
 
     def report(self) -> str:
         """Write one HTML page on the lists and the data, and return where it is."""
-        return report.report(self._workspace())
+        return self._run_one("report")
 
     def table(self, name: str) -> DataFrame:
         """Any of the warehouse's tables, such as `rejected` or `item_features`."""
@@ -151,17 +136,17 @@ class Recommender:
         other._given |= without_frames(new, other._frames)
         return other
 
-    def _ingest(self, chosen: Self, workspace: Workspace, names: Collection[str]) -> None:
-        """The chosen sources become ours once they are in the warehouse."""
-        ingest(workspace.configured(sources=workspace.config.sources.only(names)))
-        self._given, self._frames = chosen._given, chosen._frames
+    def _run_on(self, chosen: Self, sources: Collection[str], *jobs: str) -> None:
+        """Run jobs that begin with an ingest of some sources, which become ours once it is done."""
+
+        def adopt_sources(job: str, _: object) -> None:
+            if job == "ingest":
+                self._given, self._frames = chosen._given, chosen._frames
+
+        Runner(chosen._workspace(), on_done=adopt_sources).run([*jobs, "withdraw"], sources)
+
+    def _run_one(self, job: str) -> Any:
+        return Runner(self._workspace()).run_one(job)
 
     def _workspace(self) -> Workspace:
         return Workspace(self.spark, self.config, frames=self._frames, pinned=True)
-
-    @contextmanager
-    def _working(self, *jobs: str, lock: str = "run") -> Iterator[Workspace]:
-        check_jobs((workspace := self._workspace()).config, jobs)
-        # Training seeds PyTorch, and the caller's own draws should not follow from that.
-        with only_writer(workspace.config.home_folder(), lock), torch.random.fork_rng(devices=[]):
-            yield workspace

@@ -1,20 +1,21 @@
 """One run of `clean`: its terms, and what it deleted, left and failed to delete."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from npr_spark.cleaning.erasure import Erasure
 from npr_spark.credentials import redacted
 from npr_spark.results import ResultTable
+from npr_spark.steps import Steps
 from npr_spark.workspace import Workspace
 
 LONGEST_RUN = timedelta(days=1)  # where there are no locks to tell a live run from a killed one
 
 
-@dataclass
-class Cleaning:
+@dataclass(kw_only=True)
+class Cleaning(Steps):
+    """The terms of one `clean`, and its results so far."""
+
     workspace: Workspace
     dry_run: bool
     nothing_runs: bool
@@ -22,7 +23,6 @@ class Cleaning:
     erasure: Erasure | None = None
     deleted: list[list[str]] = field(default_factory=list)
     holding: list[list[str]] = field(default_factory=list)
-    failed: list[list[str]] = field(default_factory=list)
 
     @property
     def retention(self) -> timedelta:
@@ -33,13 +33,13 @@ class Cleaning:
         """The retention of what a study or a training may still be using."""
         return self.retention if self.nothing_runs else max(self.retention, LONGEST_RUN)
 
-    @contextmanager
-    def step(self, subject: str) -> Iterator[None]:
-        """Go on past a store that refuses, whatever its client raises. A later run tries again."""
-        try:
-            yield
-        except Exception as error:
-            self.failed.append([subject, redacted(str(error).partition("\n")[0] or repr(error))])
+    @property
+    def failed(self) -> list[list[str]]:
+        """Each step that failed, with why. A later run tries it again."""
+        return [
+            [name, redacted(str(fault).partition("\n")[0] or repr(fault))]
+            for name, fault in self.faults.items()
+        ]
 
     def hold(self, where: str, what: str, until: datetime | str) -> None:
         """Note something that still holds a deleted user."""

@@ -14,7 +14,7 @@ TABLES_WITH_USERS = ("likes", "items", "users", "rejected", "split")
 
 
 def clean_side_files(job: Cleaning) -> None:
-    for study in sorted(STUDIES):
+    for study in STUDIES:
         with job.step(study):
             _drop_study_tables(job, study)
     with job.step("checkpoints"):

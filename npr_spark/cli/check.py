@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 
 from npr_spark.cli import display
 from npr_spark.config import Config, load_config
-from npr_spark.config.checks import allowed_jobs, check_jobs, check_sources
+from npr_spark.config.checks import check_jobs, check_sources
 from npr_spark.config.loading import config_of
 from npr_spark.config.sources import Likes, Source
 from npr_spark.credentials import redacted
@@ -19,6 +19,7 @@ from npr_spark.errors import NprSparkError
 from npr_spark.ingest import preview
 from npr_spark.ingest.intake import Intake
 from npr_spark.ingest.like_sources import matched
+from npr_spark.pipeline.runner import nightly_jobs
 from npr_spark.storage.java import require_java
 from npr_spark.storage.session import connect_server, require_lasting_catalog, start_spark
 from npr_spark.workspace import Workspace
@@ -61,7 +62,7 @@ def check_all(config_file: Path | None, overrides: Sequence[str]) -> int:
     checks = Checklist()
     if config_file or overrides or DEFAULT_CONFIG.exists():
         config = load_config(config_file or DEFAULT_CONFIG, overrides)
-        checks.passes("config", partial(check_jobs, config, allowed_jobs(config.sources)))
+        checks.passes("config", partial(check_jobs, config, nightly_jobs(config)))
         _check(checks, config)
     else:
         display.heading("there is no config.yaml, so only the machine is checked")

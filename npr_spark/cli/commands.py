@@ -2,31 +2,15 @@
 
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from npr_spark.credentials import redacted
 from npr_spark.errors import NprSparkError
-
-JOBS = {
-    "run": "Run every job that the sources allow, in order.",
-    "ingest": "Read the sources into Delta tables.",
-    "features": "Fit and apply the place, topic and visual contexts.",
-    "sample": "Hold likes out, and draw the training tuples.",
-    "train": "Train a model, and register it as the champion.",
-    "recommend": "Write every user's top images.",
-    "products": "Write every user's top products, from their own photos.",
-    "evaluate": "Score the champion on held-out likes, and the product lists on judgements.",
-    "report": "Write one HTML page on the lists, their quality and the data.",
-    "similar": "Write each item's nearest items.",
-    "export": "Write the lists as files, with one row for each user.",
-    "withdraw": "Take whatever the filters forbid out of every list and the registered models.",
-    "compare": "Score us, MLlib ALS and your own lists on the same later likes.",
-    "tune": "Search the recipe's settings, and write a config with the best.",
-    "experiment": "Rerun the NPR paper's experiments on your data.",
-}
+from npr_spark.job_specs import JOBS
 
 app = typer.Typer(
     help="A batch recommender for photo-sharing sites.",
@@ -40,52 +24,58 @@ Overrides = Annotated[
 ]
 
 
-def _add_command(name: str, summary: str) -> None:
-    @app.command(name, help=summary)
-    def command(config: ConfigFile, overrides: Overrides = None) -> None:
-        from npr_spark.cli.runner import run_jobs
+def _run(command: str, config: Path, overrides: list[str] | None, *arguments: object) -> Any:
+    from npr_spark.cli.runner import run_command  # here, so that `--help` does without Spark
 
-        run_jobs(name, config, overrides or [])
-
-
-for job, summary in JOBS.items():
-    _add_command(job, summary)
+    return run_command(command, config, overrides or [], *arguments)
 
 
 @app.command()
-def show(
+def run(config: ConfigFile, overrides: Overrides = None) -> None:
+    """Run every job that the sources allow, in order."""
+    _run("run", config, overrides)
+
+
+def _show(
     user: Annotated[str, typer.Argument(help="A user id.")],
     config: ConfigFile,
     overrides: Overrides = None,
 ) -> None:
-    """Print one user's lists, and the reasons."""
-    from npr_spark.cli.runner import run_jobs
-
-    run_jobs("show", config, overrides or [], user)
+    _run("show", config, overrides, user)
 
 
-@app.command()
-def rollback(
+def _rollback(
     config: ConfigFile,
     overrides: Overrides = None,
     products: Annotated[bool, typer.Option("--products", help="The product model.")] = False,
 ) -> None:
-    """Go back to the last champion, and to its lists."""
-    from npr_spark.cli.runner import run_jobs
-
-    run_jobs("rollback", config, overrides or [], products)
+    _run("rollback", config, overrides, products)
 
 
-@app.command()
-def clean(
+def _clean(
     config: ConfigFile,
     overrides: Overrides = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
-    """Delete old table files, checkpoints and model versions, and erase deleted users."""
-    from npr_spark.cli.runner import run_jobs
+    _run("clean", config, overrides, dry_run)
 
-    run_jobs("clean", config, overrides or [], dry_run)
+
+def _without_arguments(name: str) -> Callable[..., None]:
+    def command(config: ConfigFile, overrides: Overrides = None) -> None:
+        _run(name, config, overrides)
+
+    return command
+
+
+WITH_ARGUMENTS: dict[str, Callable[..., None]] = {
+    "show": _show,
+    "rollback": _rollback,
+    "clean": _clean,
+}
+for spec in JOBS.values():
+    app.command(spec.name, help=spec.summary)(
+        WITH_ARGUMENTS.get(spec.name) or _without_arguments(spec.name)
+    )
 
 
 @app.command()
@@ -122,13 +112,12 @@ def demo(
 ) -> None:
     """Run everything on a synthetic data set."""
     from npr_spark.cli.demo import show_samples, write_demo
-    from npr_spark.cli.runner import run_jobs
 
-    show_samples(run_jobs("run", write_demo(folder), overrides or []))
+    show_samples(_run("run", write_demo(folder), overrides))
 
 
 def main(job: str | None = None) -> None:
-    """The scripts for spark-submit name their `job`."""
+    """Run the command line. The scripts for spark-submit name their `job`."""
     try:
         app([job, *sys.argv[1:]] if job else None, prog_name="npr-spark")
     except SystemExit as ended:

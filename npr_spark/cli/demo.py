@@ -1,7 +1,7 @@
 """The demo: synthetic files in, a few lists out."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -9,12 +9,9 @@ from PIL import Image
 
 from npr_spark.cli import display
 from npr_spark.core.synthetic import synthetic_likes, synthetic_pictures, synthetic_shop
+from npr_spark.storage.delta import Where
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
-
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame
-
-    from npr_spark.workspace import Workspace
+from npr_spark.workspace import Workspace
 
 CONFIG = """\
 # The demo's data is synthetic. `npr-spark demo` writes this file anew each time.
@@ -35,7 +32,7 @@ SHOWN_USERS = [f"user-{user:04}" for user in range(3)]
 
 
 def write_demo(folder: Path) -> Path:
-    """Returns the config file."""
+    """Write synthetic sources and their config to a folder. Return the config file."""
     display.heading(f"writing synthetic data to {folder}")
     (folder / PICTURES).mkdir(parents=True, exist_ok=True)
     likes, items = synthetic_likes()
@@ -50,15 +47,21 @@ def write_demo(folder: Path) -> Path:
     return config
 
 
-def show_samples(workspace: "Workspace") -> None:
-    def top(table: str) -> "DataFrame":
-        lists = workspace.warehouse.read(table).rows
-        return lists.where(lists.user_id.isin(SHOWN_USERS) & (lists["rank"] <= 3))
+def show_samples(workspace: Workspace) -> None:
+    """Print the first few rows of a few users' lists."""
 
-    def show(title: str, rows: "DataFrame", *columns: str) -> None:
-        found = rows.select("user_id", "rank", *columns)
-        display.table(f"{title} (synthetic data)", found.columns, sorted(found.collect()))
+    def top(table: str) -> list[dict[str, Any]]:
+        wanted: Where = {"user_id": SHOWN_USERS, "rank": [1, 2, 3]}
+        rows = workspace.warehouse.read(table).to_arrow(where=wanted)
+        return rows.sort_by([("user_id", "ascending"), ("rank", "ascending")]).to_pylist()
 
-    items = workspace.warehouse.read("items").rows
-    show("Top images", top(IMAGE_LISTS).join(items, "item_id"), "item_id", "tags")
+    def show(title: str, rows: list[dict[str, Any]], *names: str) -> None:
+        columns = ["user_id", "rank", *names]
+        cells = ([row[name] for name in columns] for row in rows)
+        display.table(f"{title} (synthetic data)", columns, cells)
+
+    items = workspace.warehouse.read("items").to_arrow(["item_id", "tags"]).to_pydict()
+    tags = dict(zip(items["item_id"], items["tags"], strict=True))
+    images = [row | {"tags": tags[row["item_id"]]} for row in top(IMAGE_LISTS)]
+    show("Top images", images, "item_id", "tags")
     show("Top products", top(PRODUCT_LISTS), "product_id", "topic", "evidence")

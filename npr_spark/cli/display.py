@@ -66,6 +66,15 @@ def findings(found: Iterable[ResultTable]) -> None:
         table(cell_text(finding.title), finding.columns, finding.rows)
 
 
+def result(returned: Any) -> None:
+    """Print the tables among what a job has returned."""
+    if hasattr(returned, "images"):
+        image_metrics(returned.images)
+        product_metrics(returned.products)
+    elif isinstance(returned, list):
+        findings(each for each in returned if isinstance(each, ResultTable))
+
+
 def image_metrics(by_ranker: Mapping[tuple[str, int], Mapping[str, float]]) -> None:
     if by_ranker:
         names = next(iter(by_ranker.values()))

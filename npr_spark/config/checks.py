@@ -1,41 +1,20 @@
 """Checks on what a config asks of its jobs. They need no Spark, so a refusal is quick."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
+from operator import attrgetter
 from pathlib import Path
 
 from npr_spark.config.loading import with_train_settings
 from npr_spark.config.schema import Config
-from npr_spark.config.section import is_url
-from npr_spark.config.sources import Pictures, Source, Sources
+from npr_spark.config.section import Section, is_url
+from npr_spark.config.sources import Pictures, Source
 from npr_spark.databricks import is_volume, on_databricks
 from npr_spark.errors import ConfigError
 from npr_spark.extras import require_extra
-from npr_spark.job_specs import STUDIES, WRITTEN_BY
+from npr_spark.job_specs import JOBS, WRITTEN_BY
 
+NOTHING_TO_READ = "there is nothing to read: set sources.likes, or photos and products"
 INGESTED = [table for table, job in WRITTEN_BY.items() if job == "ingest"]
-USE_THE_REGISTRY = {
-    "train",
-    "recommend",
-    "products",
-    "evaluate",
-    "report",
-    "show",
-    "similar",
-    "rollback",
-    "clean",
-    *STUDIES,
-}
-
-
-def allowed_jobs(sources: Sources) -> list[str]:
-    """What `run` runs."""
-    return [
-        "ingest",
-        *(["features", "sample", "train", "recommend"] if sources.likes else []),
-        *(["products"] if sources.photos else []),
-        *(["evaluate"] if sources.likes or sources.judgements else []),
-        "report",
-    ]
 
 
 def check_places(config: Config, jobs: Collection[str]) -> None:
@@ -45,35 +24,38 @@ def check_places(config: Config, jobs: Collection[str]) -> None:
             f"executors cannot write to {config.folder()}. Set `warehouse` to catalog.schema, and "
             "`files` to a volume's path."
         )
-    if USE_THE_REGISTRY.intersection(jobs):
+    if any(JOBS[name].uses_registry for name in jobs):
         _check_registry(config)
 
 
 def check_jobs(config: Config, jobs: Collection[str]) -> None:
     """Refuse a config that lacks a place, a source or an extra that the jobs need."""
     check_places(config, jobs)
-    if (studies := set(STUDIES).intersection(jobs)) and not config.sources.likes:
+    specs = [JOBS[name] for name in jobs]
+    if not config.sources.likes and (studies := [spec.name for spec in specs if spec.is_study]):
         raise ConfigError(f"{min(studies)} needs sources.likes")
-    if "compare" in jobs:
-        check_sources(config, "compare.lists", config.compare.lists)
-    if "tune" in jobs:
+    if "ingest" in jobs and not (config.sources.likes or config.sources.photos):
+        raise ConfigError(NOTHING_TO_READ)
+    required = dict.fromkeys(path for spec in specs for path in spec.requires)
+    for path in required:
+        for name, source in _sources_in(path, attrgetter(path)(config)):
+            section, _, key = name.partition(".")
+            check_sources(config, section, {key: source})
+    if "tune" in required:
         _check_search(config)
-    if "ingest" in jobs or studies:
-        if not (config.sources.likes or config.sources.photos):
-            raise ConfigError("there is nothing to read: set sources.likes, or photos and products")
-        check_sources(config, "sources", config.sources.given(INGESTED))
-    if ("ingest" in jobs or studies) and config.filters.deleted_users:
-        check_sources(config, "filters", {"deleted_users": config.filters.deleted_users})
-    if {"train", "recommend", "products", "similar", "rollback"}.intersection(jobs):
-        check_sources(config, "filters", config.filters.sources())
-    if "recommend" in jobs and config.recommend.users:
-        check_sources(config, "recommend", {"users": config.recommend.users})
-    if "evaluate" in jobs:
-        check_sources(config, "sources", config.sources.given(["judgements"]))
-    if "products" in jobs and config.products.text_model:
+    if "products.text_model" in required and config.products.text_model:
         require_extra("pretrained", "products.text_model", "Or set it to null, to use none.")
-    if ("train" in jobs or studies) and config.train.reader == "petastorm":
+    if "train.reader" in required and config.train.reader == "petastorm":
         require_extra("petastorm", "train.reader=petastorm")
+
+
+def _sources_in(path: str, setting: object) -> Iterator[tuple[str, Source]]:
+    """Yield each source at or below a setting, with its dotted path."""
+    if isinstance(setting, Source):
+        yield path, setting
+    elif isinstance(setting, Section | dict):
+        for name, value in dict(setting).items():
+            yield from _sources_in(f"{path}.{name}", value)
 
 
 def _check_registry(config: Config) -> None:

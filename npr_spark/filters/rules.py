@@ -138,7 +138,7 @@ class Rules:
         users = key_of_ids(self.deleted_ids)
         return key_of([items, listing.per_owner, listing.own_uploads, users, exclusions])
 
-    def metadata(self, model_version: int | None) -> TableMetadata:
+    def metadata(self, model_version: int) -> TableMetadata:
         """Return what a table of lists records of its model, and of the rules that it obeys."""
         if self.faults:
             return TableMetadata(model_version=model_version)

@@ -23,7 +23,9 @@ def clean(workspace: Workspace, dry_run: bool = False) -> list[ResultTable]:
     Returns what went, and what still holds a deleted user. Raises if anything could not go.
     """
     with ExitStack() as locks:
-        job = Cleaning(workspace, dry_run, nothing_runs=_lock_studies(workspace, locks))
+        job = Cleaning(
+            workspace=workspace, dry_run=dry_run, nothing_runs=_lock_studies(workspace, locks)
+        )
         with job.step("filters.deleted_users"):
             users = workspace.deleted_users()
             job.erasure = None if users is None or users.isEmpty() else Erasure(users)
@@ -47,7 +49,7 @@ def clean(workspace: Workspace, dry_run: bool = False) -> list[ResultTable]:
 def _lock_studies(workspace: Workspace, locks: ExitStack) -> bool:
     """Take the studies' locks. Returns whether that shows that none of them is running."""
     try:
-        for study in sorted(STUDIES):
+        for study in STUDIES:
             locks.enter_context(only_writer(workspace.config.home_folder(), study))
     except BusyError:
         return False

@@ -53,9 +53,9 @@ def products(workspace: Workspace) -> None:
     spare = 0 if exclusions is None else exclusions.agg(F.max(F.size("exclude"))).collect()[0][0]
 
     with registry.run("products") as run:
-        versions = {f"version.{name}": table.version for name, table in tables.items()}
+        versions = {f"version.{name}": warehouse.read(name).version for name in tables}
         model = _fit(workspace, tables, spare or 0)
-        rules = rules.withholding(_write_withheld(workspace, model, tables["products"].rows))
+        rules = rules.withholding(_write_withheld(workspace, model, tables["products"]))
         run.log_params(config.products.model_dump() | model.settings.model_dump() | versions)
         with run.folder(MODEL_DATA) as folder:
             model.save(folder / serving.FOLDER)
@@ -63,7 +63,7 @@ def products(workspace: Workspace) -> None:
         version = registry.register(registry.product_model, run)
         served = write_lists(workspace, version, rules)
         registry.set_champion(registry.product_model, version)
-        unmatched = tables["photos"].rows.select("user_id").distinct().count() - served
+        unmatched = tables["photos"].select("user_id").distinct().count() - served
         run.log_metrics({"users_with_lists": served, "users_without_evidence": unmatched})
     log.info("%s users have lists, and %s had no usable evidence", f"{served:,}", f"{unmatched:,}")
 
@@ -76,7 +76,7 @@ def write_lists(workspace: Workspace, version: Version, rules: Rules) -> int:
     def model() -> ProductModel:
         return serving.listing_only(loaded(files, serving.FOLDER, ProductModel.load), allowed)
 
-    photos, stored = tables["photos"].rows, model()
+    photos, stored = tables["photos"], model()
     (user_id_type,) = arrow_schema(photos, "user_id").types
     lists = product_lists.product_lists(
         _speaking_photos(workspace, photos, stored),
@@ -92,17 +92,17 @@ def write_lists(workspace: Workspace, version: Version, rules: Rules) -> int:
     )
 
 
-def _allowed_tables(workspace: Workspace, rules: Rules) -> dict[str, Table]:
+def _allowed_tables(workspace: Workspace, rules: Rules) -> dict[str, DataFrame]:
     """Return the job's input tables, less deleted users and products that may not be listed."""
     warehouse = workspace.warehouse
     shared_lineage(photos := warehouse.read("photos"), catalog := warehouse.read("products"))
     tables = {
-        "photos": replace(photos, rows=rules.of_present_users(photos.rows)),
-        "products": replace(catalog, rows=rules.allowed(catalog.rows)),
+        "photos": rules.of_present_users(photos.rows),
+        "products": rules.allowed(catalog.rows),
     }
     for name in ("taxonomy", "brands"):
         if table := warehouse.ingested_with(photos, name):
-            tables[name] = table
+            tables[name] = table.rows
     return tables
 
 
@@ -135,11 +135,11 @@ def _speaking_photos(workspace: Workspace, photos: DataFrame, model: ProductMode
     return product_lists.with_borrowed_tags(choose(photos), pool, settings.enrichment)
 
 
-def _exclusions(rules: Rules, tables: dict[str, Table]) -> DataFrame | None:
+def _exclusions(rules: Rules, tables: dict[str, DataFrame]) -> DataFrame | None:
     """`user_id` and `exclude`, a list of product ids."""
     if (barred := rules.barred_pairs()) is None:
         return None
-    columns = {"user_id": tables["photos"].rows, "product_id": tables["products"].rows}
+    columns = {"user_id": tables["photos"], "product_id": tables["products"]}
     pairs = barred.withColumnRenamed("item_id", "product_id")
     typed = pairs.select(
         *(as_ids(name, rows.schema[name].dataType) for name, rows in columns.items())
@@ -147,14 +147,14 @@ def _exclusions(rules: Rules, tables: dict[str, Table]) -> DataFrame | None:
     return typed.groupBy("user_id").agg(F.collect_set("product_id").alias("exclude"))
 
 
-def _fit(workspace: Workspace, tables: dict[str, Table], spare: int) -> ProductModel:
+def _fit(workspace: Workspace, tables: dict[str, DataFrame], spare: int) -> ProductModel:
     config = workspace.config
-    catalog = tables["products"].rows
+    catalog = tables["products"]
     if "description" in catalog.columns:
         catalog = catalog.withColumn(
             "description", F.substring("description", 1, DESCRIPTION_LENGTH)
         )
-    words = product_lists.word_sample(tables["photos"].rows, WORD_SAMPLE, config.seed).toArrow()
+    words = product_lists.word_sample(tables["photos"], WORD_SAMPLE, config.seed).toArrow()
     taxonomy, brands = tables.get("taxonomy"), tables.get("brands")
     text_model = config.products.text_model
     return fit_products(
@@ -171,5 +171,5 @@ def _fit(workspace: Workspace, tables: dict[str, Table], spare: int) -> ProductM
     )
 
 
-def _rows(table: Table, *columns: str) -> list[Any]:
-    return [tuple(map(row.get, columns)) for row in table.rows.toArrow().to_pylist()]
+def _rows(table: DataFrame, *columns: str) -> list[Any]:
+    return [tuple(map(row.get, columns)) for row in table.toArrow().to_pylist()]

@@ -6,9 +6,9 @@ from npr_spark.errors import DataError
 from npr_spark.filters.rules import IMAGES, PRODUCTS, Catalog, Rules
 from npr_spark.jobs.products import write_lists
 from npr_spark.jobs.recommend import recommend
-from npr_spark.jobs.withdraw import still_current
 from npr_spark.publishing import runs
 from npr_spark.publishing.served_models import update_rules
+from npr_spark.publishing.takedown import still_current
 from npr_spark.storage.registry import Version
 from npr_spark.workspace import Workspace
 

@@ -1,96 +1,102 @@
-"""Telling that `run` may skip a job: all that it reads and writes is as it last left them."""
+"""One key decides whether a job may be skipped: a hash of its settings and its tables' keys.
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+After a job has run, its key is kept in a property of the `runs` table. The job is fresh for as
+long as the key comes out the same.
+"""
+
 from importlib import metadata
-from uuid import uuid4
+from typing import NewType
 
 from pyspark.sql import functions as F
 
-from npr_spark.config.checks import INGESTED
-from npr_spark.features.contexts import reads_image_files
-from npr_spark.image_cache.extraction import files_of
+from npr_spark.job_specs import EVERYTHING, IMAGE_MODEL, MODELS, REPORT, JobSpec
 from npr_spark.keys import key_of
+from npr_spark.publishing import runs
+from npr_spark.publishing.stored_reports import WAREHOUSE_PAGE
 from npr_spark.storage import files
-from npr_spark.storage.source_keys import source_key, sql_key
-from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
+from npr_spark.storage.source_keys import settings_key
+from npr_spark.tables import IMAGE_LISTS
 from npr_spark.workspace import Workspace
 
-
-@dataclass(frozen=True)
-class Concerns:
-    sections: Sequence[str]
-    tables: Sequence[str]
-
-
-SAMPLED = ("split", "tuples", "user_attributes")
-JOBS = {
-    "ingest": Concerns(["seed", "sources", "ingest"], INGESTED),
-    "features": Concerns(["seed", "features"], ["items", "item_features", "context_transforms"]),
-    "sample": Concerns(["seed", "sample"], ["likes", "items", *SAMPLED]),
-    "train": Concerns(["seed", "train", "mlflow"], ["item_features", *SAMPLED]),
-    "recommend": Concerns(["recommend", "filters"], ["likes", "items", IMAGE_LISTS]),
-    "products": Concerns(
-        ["seed", "products", "recommend", "features", "filters", "mlflow"],
-        ["photos", "products", "taxonomy", "brands"],
-    ),
-    "evaluate": Concerns(["evaluate"], [IMAGE_LISTS, PRODUCT_LISTS]),
-    "report": Concerns(["filters"], ["items", IMAGE_LISTS, PRODUCT_LISTS]),
-}
+JobKey = NewType("JobKey", str)
+LISTED_ON_THE_DRIVER = 100_000  # local image files; Spark would take longer to start
 
 
 class Freshness:
-    """Made before the job, so that a file that changes while it runs counts as changed."""
+    """A job's key. Make it before the job, so that a file that changes meanwhile counts as changed.
 
-    def __init__(self, workspace: Workspace, job: str) -> None:
-        self.workspace, self.job, self.file = workspace, job, f"_run/{job}"
-        settings = workspace.config.model_dump(mode="json", include=set(JOBS[job].sections))
-        self.outside = key_of([metadata.version("npr-spark"), settings, *self._outside()])
+    `variant` tells apart two ways of running one job, neither of which stands in for the other.
+    """
 
-    def is_current(self) -> bool:
-        recorded = files.content(f"{self.workspace.warehouse.folder}/{self.file}")
-        return recorded is not None and recorded == self._state().encode()
+    def __init__(self, workspace: Workspace, spec: JobSpec, variant: str = "") -> None:
+        self.workspace, self.spec = workspace, spec
+        self._property = f"npr_spark.job.{spec.name}"
+        settings = settings_key(workspace.config, spec.settings)
+        self._outside = [metadata.version("npr-spark"), variant, settings, self._image_files()]
 
-    def note_done(self) -> None:
-        state = self._state()
-        # In a store that only Spark reaches, nothing is skipped.
-        with suppress(OSError, ValueError):
-            self.workspace.warehouse.save(self.file, state)
+    def key(self) -> JobKey:
+        """Return the key, with the tables and the models as they are now."""
+        inputs = list(map(self._input, self.spec.reads))
+        outputs = list(map(self._output, self.spec.writes))
+        return JobKey(key_of([self._outside, inputs, outputs]))
 
-    def _state(self) -> str:
-        workspace, warehouse = self.workspace, self.workspace.warehouse
-        # The version moves when any writer changes the rows, and the notes when a table is remade.
-        tables = map(warehouse.state, JOBS[self.job].tables)
-        state: list[object] = [self.outside, *(x and (x.notes, x.data_version) for x in tables)]
-        # After a rollback, the same inputs would only make the same model again.
-        if self.job == "train":
-            state.append(bool(workspace.registry.find_champion(workspace.registry.image_model)))
-        if self.job == "products":
-            state.append(bool(workspace.registry.find_champion(workspace.registry.product_model)))
-            lists = warehouse.state(PRODUCT_LISTS)
-            state.append(lists and (lists.data_version if lists.edited else "as we left it"))
-        if self.job == "recommend":
-            wanted = workspace.config.recommend.model
-            state.append(workspace.registry.resolve(workspace.registry.image_model, wanted).run.id)
-        return key_of(state)
+    def is_fresh(self) -> bool:
+        """Return whether the job last ran with this very key."""
+        warehouse = self.workspace.warehouse
+        if not warehouse.state(runs.TABLE):
+            return False
+        stored = warehouse.log(runs.TABLE).properties().get(self._property)
+        return stored is not None and stored == self.key()
 
-    def _outside(self) -> Iterator[object]:
-        config, sources = self.workspace.config, self.workspace.config.sources
-        if self.job == "ingest":
-            yield from map(source_key, sources.given(INGESTED).values())
-            yield config.filters.deleted_users and source_key(config.filters.deleted_users)
-        if self.job == "sample":
-            yield config.train.needs_negatives(), config.train.recency
-        if self.job == "evaluate":
-            yield from map(source_key, sources.given(["judgements"]).values())
-        if self.job in ("recommend", "products", "report"):
-            yield from map(source_key, config.filters.sources().values())
-            yield sql_key(config.filters.images.eligible, config.filters.products.eligible)
-        if self.job == "recommend" and config.recommend.table != IMAGE_LISTS:
-            yield uuid4().hex
-        if name := {"features": "items", "products": "photos"}.get(self.job):
-            rows = self.workspace.warehouse.read(name).rows
-            if reads_image_files(rows.columns):
-                found = files_of(rows, files.fingerprint)
-                yield found.agg(F.bit_xor(F.xxhash64(*found.columns))).collect()
+    def record(self) -> None:
+        """Store the key of a job that has just succeeded."""
+        warehouse = self.workspace.warehouse
+        if not warehouse.state(runs.TABLE):
+            warehouse.write(runs.TABLE, runs.SCHEMA.empty_table())
+        warehouse.set_properties(runs.TABLE, {self._property: self.key()})
+
+    def _input(self, name: str) -> object:
+        if name not in MODELS:
+            return self._table(name, every_change=True)
+        return self.workspace.registry.aliases(self._model_name(name))
+
+    def _output(self, name: str) -> object:
+        workspace = self.workspace
+        if name in MODELS:  # not which one: after a rollback, the job would only make it again
+            return bool(workspace.registry.find_champion(self._model_name(name)))
+        if name == REPORT:
+            return files.fingerprint(f"{workspace.warehouse.folder}/{WAREHOUSE_PAGE}")
+        if name == EVERYTHING:
+            tables = workspace.warehouse.names(besides=[runs.TABLE])
+            versions = (workspace.registry.own_versions(self._model_name(x)) for x in MODELS)
+            numbers = [[version.number for version in each] for each in versions]
+            return [list(map(self._input, [*tables, *MODELS])), numbers, self._output(REPORT)]
+        table = workspace.config.recommend.table if name == IMAGE_LISTS else name
+        return self._table(table, every_change=False)
+
+    def _table(self, name: str, *, every_change: bool) -> object:
+        """Return a table's key. Without `every_change`, our own later cuts leave it the same."""
+        warehouse = self.workspace.warehouse
+        if not (warehouse.has(name) and (state := warehouse.state(name))):
+            return None
+        return state.metadata.key, state.data_version if every_change or state.edited else None
+
+    def _model_name(self, model: str) -> str:
+        registry = self.workspace.registry
+        return registry.image_model if model == IMAGE_MODEL else registry.product_model
+
+    def _image_files(self) -> object:
+        """Return a hash of the sizes and times of the image files that the job reads."""
+        if not self.spec.opens_images_of:
+            return None
+        table = self.workspace.warehouse.find(self.spec.opens_images_of)
+        if not table or "image" not in table.columns or "visual" in table.columns:
+            return None
+        if table.count() <= LISTED_ON_THE_DRIVER:
+            paths = sorted(table.to_arrow(["image"])["image"].drop_null().to_pylist())
+            if all(path.startswith("/") for path in paths):
+                return key_of(list(map(files.fingerprint, paths)))
+        from npr_spark.image_cache.extraction import files_of  # it imports the image libraries
+
+        found = files_of(table.rows, files.fingerprint)
+        return found.agg(F.bit_xor(F.xxhash64(*found.columns))).collect()

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
@@ -11,7 +12,7 @@ from npr_spark.errors import DataError
 from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.storage.metadata import Commit, TableMetadata, TableState
 
-Rows = DataFrame | pa.Table
+Rows: TypeAlias = DataFrame | pa.Table
 Where = Mapping[str, Collection[object]]
 
 

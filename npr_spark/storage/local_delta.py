@@ -50,7 +50,10 @@ class LocalTable(Table):
 
     @cached_property
     def rows(self) -> DataFrame:
-        spark, schema = self.session(), StructType.fromJson(self.delta.schema().json())
+        spark, schema = (
+            self.session(),
+            StructType.fromJson(json.loads(self.delta.schema().to_json())),
+        )
         if not (files := self.files()):
             return spark.range(0).select(
                 *(F.lit(None).cast(x.dataType).alias(x.name) for x in schema)

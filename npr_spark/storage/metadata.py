@@ -63,7 +63,8 @@ class TableMetadata(BaseModel, frozen=True):
     attributes: bool = False
 
     # tables of lists, and the withheld products
-    model_version: int | None = None
+    model_version: int = 0
+    """Zero for a table that holds no lists."""
     rules: str | None = None
     """The key of the rules that the lists obey."""
     allowed_categories: list[str] = []

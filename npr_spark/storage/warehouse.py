@@ -162,7 +162,7 @@ class Warehouse:
         metadata: TableMetadata | None = None,
         partition_by: Sequence[str] = (),
     ) -> None:
-        """Replace a table's rows, schema and metadata. A reader gets all the old rows or the new."""
+        """Replace a table's rows, schema and metadata. A reader gets the old rows or the new."""
         if not self.state(name):  # which refuses a table that is not ours
             self.home.claim(self.session, name)
         self._seen.pop(name, None)

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from benchmarks.servers import connect_server
-from npr_spark.cli.runner import run_jobs
+from npr_spark.cli.runner import run_command
 from npr_spark.config import load_config
 from npr_spark.storage.session import start_spark
 from npr_spark.workspace import Workspace
@@ -47,7 +47,7 @@ def command(spark):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("npr_spark.storage.session.start_spark", lambda *_: spark)
             patch.setattr("npr_spark.cli.display.show_progress", lambda: None)
-            return run_jobs(name, config, overrides, *arguments)
+            return run_command(name, config, overrides, *arguments)
 
     return run
 

@@ -10,7 +10,8 @@ from photo_site import ITEMS, SETTINGS, USERS, K, ranked
 from npr_spark import Recommender
 from npr_spark.errors import ConfigError, DataError, SetupError
 from npr_spark.storage.session import EVERYWHERE, require_lasting_catalog
-from npr_spark.storage.warehouse import LAST_COMMIT
+
+LAST_COMMIT = "spark.databricks.delta.lastCommitVersionInSession"
 
 THEIRS = {
     "spark.sql.session.timeZone": "Asia/Tokyo",
@@ -112,7 +113,7 @@ def test_another_table_of_our_name_is_kept(theirs, frames, tmp_path, kind):
 
 def test_new_data_keeps_the_conditions_of_the_settings(theirs, frames, tmp_path, monkeypatch):
     for job in ("features", "sample", "train"):
-        monkeypatch.setattr(f"npr_spark.api.recommender.{job}", lambda _: None)
+        monkeypatch.setattr(f"npr_spark.jobs.{job}.{job}", lambda _: None)
     likes = {"path": "old.csv", "columns": {"user_id": "member"}, "where": "member = 'user-0001'"}
     recommender = Recommender(theirs, tmp_path, sources={"likes": likes}).fit(frames["likes"])
     assert {row.user_id for row in recommender.table("likes").collect()} == {"user-0001"}

@@ -119,7 +119,7 @@ def test_rows_and_a_model_with_no_revision_stay_usable(
 ):
     as_without_revisions(workspace)
     transforms = workspace.warehouse.read("context_transforms")
-    notes = {name: transforms.notes[name] for name in ("lineage", "image_network")}
+    notes = transforms.metadata.updated(image_revision=None)
     workspace.warehouse.write("context_transforms", transforms.rows, notes)
     with champion.run.files().local(f"contexts/{NETWORK_FILE}") as record:
         record.unlink()

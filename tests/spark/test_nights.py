@@ -80,17 +80,6 @@ def csv(folder):
     return write
 
 
-def test_a_job_is_current_until_its_settings_or_its_files_change(workspace, folder, first_night):
-    for job in ("ingest", "train"):
-        assert not Freshness(workspace, job).is_current()
-        Freshness(workspace, job).note_done()
-        assert Freshness(workspace, job).is_current()
-    other = changed(workspace, train={"factors": 9})
-    assert [Freshness(other, job).is_current() for job in ("ingest", "train")] == [True, False]
-    os.utime(folder / "likes.parquet", (0, 0))
-    assert not Freshness(workspace, "ingest").is_current()
-
-
 def test_filters_compose_in_a_trial_that_leaves_production_alone(workspace, csv, first_night):
     assert not any(OWNER[item] == user for user, items in first_night.items() for item in items)
     shown, denied = first_night["user-0020"], "photo-0003"
@@ -121,7 +110,7 @@ def test_filters_compose_in_a_trial_that_leaves_production_alone(workspace, csv,
     assert set(listed.category) == {"Art > Prints", "Art > Nudes of note"}
     assert not set(shown) & set(lists["user-0020"])
     assert "user-0002" not in {OWNER[item] for item in lists["user-0021"]}
-    assert workspace.warehouse.read("image_recommendations").version == 0
+    assert workspace.warehouse.state("image_recommendations").data_version == 0
 
 
 def test_a_half_missing_export_or_context_replaces_nothing(workspace, folder):
@@ -140,7 +129,7 @@ def test_a_half_missing_export_or_context_replaces_nothing(workspace, folder):
     ITEMS.to_parquet(folder / "items.parquet")
     with pytest.raises(DataError, match="likes: rows kept fell"):
         ingest(changed(workspace, ingest={"user_share": 0.1}))
-    assert workspace.warehouse.read("likes").version == 0
+    assert workspace.warehouse.state("likes").data_version == 0
     runs = workspace.warehouse.read("runs").rows.where("job = 'ingest'").collect()
     assert Counter(run.status for run in runs) == {"good": 1, "refused": 4}
 
@@ -263,5 +252,5 @@ def test_a_folder_that_is_not_ours_is_never_written_to(spark, workspace):
     (folder := Path(workspace.config.warehouse, "mine")).mkdir()
     (folder / "holiday.jpg").touch()
     with pytest.raises(DataError, match="did not make"):
-        workspace.warehouse.write("mine", spark.range(1), {})
+        workspace.warehouse.write("mine", spark.range(1))
     assert [file.name for file in folder.iterdir()] == ["holiday.jpg"]

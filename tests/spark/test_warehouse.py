@@ -25,34 +25,40 @@ def workspace(workspace_in, tmp_path):
     return workspace_in(tmp_path, {})
 
 
-def test_a_table_stays_ours_when_delta_drops_our_commits(spark, workspace, forget_tables):
-    warehouse = workspace.warehouse
-    warehouse.write("likes", spark.range(3), {"lineage": {"ingest": "it's \\ this"}})
-    delta_log.drop_history(warehouse, "likes")
+@pytest.fixture(params=[[], ["files=elsewhere"]], ids=["delta-rs", "Spark"])
+def engine(request):
+    """Overrides that choose the engine. Spark takes tables that lie apart from `files`."""
+    return request.param
+
+
+def test_a_table_stays_ours_when_delta_drops_our_commits(spark, workspace_in, tmp_path, engine, forget_tables):
+    warehouse = workspace_in(tmp_path, {}, *engine).warehouse
+    warehouse.write("likes", spark.range(3), TableMetadata(key="it's \\ this"))
+    delta_logs.drop_history(warehouse, "likes")
     forget_tables()
-    assert not any(commit.notes for commit in warehouse.commits("likes"))
-    assert warehouse.read("likes").metadata.lineage == {"ingest": "it's \\ this"}
+    assert not any(commit.metadata for commit in warehouse.log("likes").commits())
+    assert warehouse.read("likes").metadata.key == "it's \\ this"
     assert warehouse.names() == ["likes"]
 
 
 def test_only_a_change_of_rows_makes_a_table_stale(spark, workspace):
     warehouse, name = workspace.warehouse, workspace.warehouse.home.sql_name("likes")
-    warehouse.write("likes", spark.range(3), {"lineage": {"ingest": "a"}})
-    Freshness(workspace, "sample").note_done()
+    warehouse.write("likes", spark.range(3))
+    Freshness(workspace, JOBS["sample"]).record()
     spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('team.url' = 'ours', 'comment' = 'Faves')")
-    assert Freshness(workspace, "sample").is_current()
+    assert Freshness(workspace, JOBS["sample"]).is_fresh()
     spark.sql(f"DELETE FROM {name}")
-    assert not Freshness(workspace, "sample").is_current()
+    assert not Freshness(workspace, JOBS["sample"]).is_fresh()
     assert warehouse.state("likes").edited
 
-    warehouse.write("likes", spark.range(3), {})
+    warehouse.write("likes", spark.range(3))
     detail = spark.sql(f"DESCRIBE DETAIL {name}").first()
     assert (detail.properties["team.url"], detail.description) == ("ours", "Faves")
 
 
 def test_the_users_own_tables_and_backups_are_not_ours(spark, workspace):
     warehouse, root = workspace.warehouse, Path(workspace.config.warehouse)
-    warehouse.write("likes", spark.range(1), {})
+    warehouse.write("likes", spark.range(1))
     shutil.copytree(root / "likes", root / "likes_backup")
     spark.range(1).write.format("delta").save(str(root / "users"))
     assert warehouse.names() == ["likes"]
@@ -67,7 +73,8 @@ def test_a_format_that_was_never_released_is_refused(spark, workspace):
         workspace.warehouse.read("likes")
 
 
-def test_a_folder_that_only_spark_can_list_is_not_taken_for_empty(spark, workspace, monkeypatch):
+def test_a_folder_that_only_spark_can_list_is_not_taken_for_empty(spark, workspace_in, tmp_path, monkeypatch):
+    workspace = workspace_in(tmp_path, {}, "files=elsewhere")
     warehouse = workspace.warehouse
     (folder := Path(workspace.config.warehouse, "mine", "2024")).mkdir(parents=True)
     (folder / "holiday.jpg").write_text("pixels")
@@ -77,8 +84,8 @@ def test_a_folder_that_only_spark_can_list_is_not_taken_for_empty(spark, workspa
 
     monkeypatch.setattr("npr_spark.storage.files.located", refuse)
     with pytest.raises(DataError, match="did not make"):
-        warehouse.write("mine", spark.range(1), {})
-    warehouse.write("new", spark.range(1), {})
+        warehouse.write("mine", spark.range(1))
+    warehouse.write("new", spark.range(1))
     assert warehouse.names() == ["new"]
     assert [file.name for file in folder.parent.iterdir()] == ["2024"]
 
@@ -86,27 +93,24 @@ def test_a_folder_that_only_spark_can_list_is_not_taken_for_empty(spark, workspa
 def test_a_folder_that_nothing_can_list_is_refused(spark, workspace):
     home = type(workspace.warehouse.home)("nosuchstore:/warehouse")
     with pytest.raises(SetupError, match="may not be empty"):
-        home.claim(spark, "likes")
+        home.claim(lambda: spark, "likes")
 
 
 def test_keep_days_holds_past_a_week(spark, workspace_in, tmp_path, forget_tables):
     warehouse = workspace_in(tmp_path, {}).warehouse
     for night in (1, 2):
-        warehouse.write("likes", spark.range(night, numPartitions=1), {"night": night})
+        warehouse.write("likes", spark.range(night, numPartitions=1), TableMetadata(model_version=night))
     age(Path(warehouse.folder), days=20)
     forget_tables()
     month, week = (workspace_in(tmp_path, {}, f"clean.keep_days={n}").warehouse for n in (30, 7))
     assert vacuum(month, "likes", month.retention, dry_run=False) == (0, True)
-    assert week.latest_with("likes", {"night": 1}).rows.count() == 1
+    assert week.earlier_lists("likes", 1).rows.count() == 1
     assert vacuum(week, "likes", week.retention, dry_run=False) == (1, False)
-    assert week.latest_with("likes", {"night": 1}) is None
+    assert week.earlier_lists("likes", 1) is None
 
 
 def test_a_rollback_of_products_works_after_weeks(spark, tmp_path, forget_tables):
     config, table = released_site(tmp_path), "product_recommendations"
-    for other in (tmp_path / "w").glob("[a-z]*"):  # which would only make `clean` slow
-        if other.name not in ("photos", "products", table):
-            shutil.rmtree(other)
     age(tmp_path / "w", days=12)
     forget_tables()
     workspace = Workspace(spark, load_config(config))
@@ -115,14 +119,14 @@ def test_a_rollback_of_products_works_after_weeks(spark, tmp_path, forget_tables
         return ranked(workspace.warehouse.read(table).rows, column)
 
     clean(workspace)
-    first = workspace.warehouse.latest_with(table, {"model_version": 1}).rows
+    first = workspace.warehouse.earlier_lists(table, 1).rows
     assert rollback(workspace, products=True) == 1
     assert (lists(), lists("generated_at")) == tuple(
         ranked(first, column) for column in ("product_id", "generated_at")
     )
 
     products(workspace)
-    delta_log.drop_history(workspace.warehouse, table)
+    delta_logs.drop_history(workspace.warehouse, table)
     forget_tables()
     assert rollback(workspace, products=True) == 1
     assert lists() == ranked(first, "product_id")
@@ -136,9 +140,9 @@ def test_clean_drops_a_studys_tables_and_the_features_of_deleted_photos(
     workspace = workspace_in(tmp_path, {}, "clean.keep_days=0", "filters.deleted_users=deleted.csv")
     warehouse, study = workspace.warehouse, workspace.warehouse.namespace("compare")
     photos = pa.table({"user_id": ["ann", "bob"], "image": ["ann.jpg", "bob.jpg"]})
-    warehouse.write("photos", spark.createDataFrame(photos), {})
+    warehouse.write("photos", spark.createDataFrame(photos))
     warehouse.append("image_features", spark.createDataFrame(photos.select(["image"])))
-    study.write("likes", spark.createDataFrame(photos), {})
+    study.write("likes", spark.createDataFrame(photos))
     page = Path(study.save("compare.html", "findings"))
     clean(workspace)
     assert [row.image for row in warehouse.read("image_features").rows.collect()] == ["bob.jpg"]
