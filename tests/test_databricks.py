@@ -49,7 +49,7 @@ def test_a_task_reaches_its_job_with_a_good_config_and_returns(task, monkeypatch
         re.sub(r"\$?\{[^}]*\}+", lambda x: values[x[0]], p) for p in wheel_task["parameters"]
     ]
     monkeypatch.setattr("sys.argv", ["task", *arguments])
-    monkeypatch.setattr(runner, "run_jobs", lambda *given: calls.append(given))
+    monkeypatch.setattr(runner, "run_command", lambda *given: calls.append(given))
     entry_points = metadata.distribution(wheel_task["package_name"]).entry_points
     entry_points[wheel_task["entry_point"]].load()()  # an exit, even with 0, would fail the task
 

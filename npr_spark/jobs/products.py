@@ -1,7 +1,6 @@
 """Photos and products to a registered topic model and `product_recommendations`."""
 
 import logging
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,7 +21,7 @@ from npr_spark.publishing.lists import publish_lists, require_some_allowed
 from npr_spark.publishing.served_models import log_model
 from npr_spark.scoring import product_lists
 from npr_spark.serving import products as serving
-from npr_spark.storage.delta import Table, shared_lineage
+from npr_spark.storage.delta import shared_lineage
 from npr_spark.storage.metadata import TableMetadata
 from npr_spark.storage.mlflow_runs import MODEL_DATA
 from npr_spark.storage.model_files import loaded

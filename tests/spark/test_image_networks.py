@@ -46,7 +46,7 @@ def with_images(workspace, **settings):
 def as_without_revisions(workspace):
     """Leaves the table as it was before it had that column."""
     rows = workspace.warehouse.read(TABLE).rows.drop("revision").dropDuplicates(["image"])
-    workspace.warehouse.write(TABLE, rows, {})
+    workspace.warehouse.write(TABLE, rows)
 
 
 @pytest.fixture(scope="module")

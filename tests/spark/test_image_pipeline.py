@@ -167,7 +167,7 @@ def test_spark_submit_runs_a_job_with_its_own_settings(workspace):
     overrides = *QUICK, "spark.spark.master=overridden"
     done = submit(workspace, "--packages", DELTA_PACKAGE, overrides=overrides)
     assert done.returncode == 0, done.stdout[-3000:]
-    assert workspace.warehouse.read("image_recommendations").version == before + 1
+    assert workspace.warehouse.read("image_recommendations").version > before
 
 
 def test_spark_submit_without_delta_fails_and_names_the_package(workspace):

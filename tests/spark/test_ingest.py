@@ -35,7 +35,7 @@ def test_likes_count_once_and_the_catalog_is_the_items_plus_the_liked(workspace_
     (tmp_path / "items.csv").write_text("item_id\nother\n")
     with pytest.raises(DataError, match=r"no item_id of likes\.parquet is in items\.csv"):
         ingest(workspace)
-    assert workspace.warehouse.read("likes").version == 0
+    assert workspace.warehouse.state("likes").data_version == 0
 
 
 def test_unusable_rows_and_values_are_rejected_up_to_a_share_past_which_nothing_is_replaced(
@@ -243,7 +243,7 @@ def test_a_job_names_the_job_that_must_run_first(workspace_in, tmp_path):
 
 def test_a_table_that_was_read_stays_at_its_version(spark, workspace_in, tmp_path):
     warehouse = workspace_in(tmp_path, {}).warehouse
-    warehouse.write("likes", spark.range(3), {})
+    warehouse.write("likes", spark.range(3))
     pinned = warehouse.read("likes")
-    warehouse.write("likes", spark.range(5), {})
+    warehouse.write("likes", spark.range(5))
     assert (pinned.rows.count(), warehouse.read("likes").rows.count()) == (3, 5)

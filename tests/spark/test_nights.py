@@ -23,7 +23,6 @@ from npr_spark.jobs.sample import sample
 from npr_spark.jobs.similar import similar
 from npr_spark.jobs.train import train
 from npr_spark.jobs.withdraw import withdraw
-from npr_spark.pipeline.freshness import Freshness
 from npr_spark.storage.warehouse import Warehouse
 
 MODEL, K = "npr-spark-images", 5

@@ -6,17 +6,19 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
-from npr_spark.storage.vacuum import vacuum
 from photo_site import ranked
 from stored_files import age, released_site
 
+from npr_spark.cleaning import delta_logs
+from npr_spark.cleaning.vacuum import vacuum
 from npr_spark.config import load_config
 from npr_spark.errors import DataError, SetupError
+from npr_spark.job_specs import JOBS
 from npr_spark.jobs.clean import clean
 from npr_spark.jobs.products import products
 from npr_spark.jobs.rollback import rollback
 from npr_spark.pipeline.freshness import Freshness
-from npr_spark.storage import delta_log
+from npr_spark.storage.metadata import TableMetadata
 from npr_spark.workspace import Workspace
 
 
@@ -31,7 +33,9 @@ def engine(request):
     return request.param
 
 
-def test_a_table_stays_ours_when_delta_drops_our_commits(spark, workspace_in, tmp_path, engine, forget_tables):
+def test_a_table_stays_ours_when_delta_drops_our_commits(
+    spark, workspace_in, tmp_path, engine, forget_tables
+):
     warehouse = workspace_in(tmp_path, {}, *engine).warehouse
     warehouse.write("likes", spark.range(3), TableMetadata(key="it's \\ this"))
     delta_logs.drop_history(warehouse, "likes")
@@ -73,7 +77,9 @@ def test_a_format_that_was_never_released_is_refused(spark, workspace):
         workspace.warehouse.read("likes")
 
 
-def test_a_folder_that_only_spark_can_list_is_not_taken_for_empty(spark, workspace_in, tmp_path, monkeypatch):
+def test_a_folder_that_only_spark_can_list_is_not_taken_for_empty(
+    spark, workspace_in, tmp_path, monkeypatch
+):
     workspace = workspace_in(tmp_path, {}, "files=elsewhere")
     warehouse = workspace.warehouse
     (folder := Path(workspace.config.warehouse, "mine", "2024")).mkdir(parents=True)
@@ -99,7 +105,9 @@ def test_a_folder_that_nothing_can_list_is_refused(spark, workspace):
 def test_keep_days_holds_past_a_week(spark, workspace_in, tmp_path, forget_tables):
     warehouse = workspace_in(tmp_path, {}).warehouse
     for night in (1, 2):
-        warehouse.write("likes", spark.range(night, numPartitions=1), TableMetadata(model_version=night))
+        warehouse.write(
+            "likes", spark.range(night, numPartitions=1), TableMetadata(model_version=night)
+        )
     age(Path(warehouse.folder), days=20)
     forget_tables()
     month, week = (workspace_in(tmp_path, {}, f"clean.keep_days={n}").warehouse for n in (30, 7))
