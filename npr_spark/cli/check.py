@@ -11,7 +11,7 @@ from pyspark.sql import functions as F
 
 from npr_spark.cli import display
 from npr_spark.config import Config, load_config
-from npr_spark.config.checks import allowed_jobs, check_jobs, check_sources
+from npr_spark.config.checks import check_jobs, check_sources
 from npr_spark.config.loading import config_of
 from npr_spark.config.sources import Likes, Source
 from npr_spark.credentials import redacted
@@ -20,6 +20,7 @@ from npr_spark.errors import NprSparkError
 from npr_spark.ingest.id_joins import overlap
 from npr_spark.ingest.likes import match_likes
 from npr_spark.ingest.loader import SourceLoader
+from npr_spark.pipeline.runner import nightly_jobs
 from npr_spark.results import ResultTable
 from npr_spark.storage.java import require_java
 from npr_spark.storage.session import connect_server, require_lasting_catalog, start_spark
@@ -72,7 +73,7 @@ def check_all(config_file: Path | None, overrides: Sequence[str]) -> int:
     checks = Checklist()
     if config_file or overrides or DEFAULT_CONFIG.exists():
         config = load_config(config_file or DEFAULT_CONFIG, overrides)
-        checks.passes("config", partial(check_jobs, config, allowed_jobs(config.sources)))
+        checks.passes("config", partial(check_jobs, config, nightly_jobs(config)))
         _check(checks, config)
     else:
         display.heading("there is no config.yaml, so only the machine is checked")
@@ -114,7 +115,9 @@ def _check_sources(checks: Checklist, workspace: Workspace) -> None:
     def match(likes: Likes) -> None:
         match_likes(likes, config.sources, read)
 
-    with SourceLoader(workspace.spark, workspace.frames, config.ingest.max_rejected_share) as loader:
+    with SourceLoader(
+        workspace.spark, workspace.frames, config.ingest.max_rejected_share
+    ) as loader:
         for name, source in config.sources:
             if source:
                 checks.passes(name, partial(show, name, source))

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from npr_spark.ingest.schemas import SOURCES
 from npr_spark.ingest.headers import normalized
+from npr_spark.ingest.schemas import SOURCES
 
 FILE_WORDS = {
     "likes": "like fave fav favorite favourite rating interaction checkin",
@@ -90,7 +90,9 @@ def _words(path: Path) -> set[str]:
 
 def _matched(source: str, columns: Sequence[str]) -> dict[str, str]:
     schema, free = SOURCES[source], {normalized(column): column for column in columns}
-    matched = {name: free.pop(normalized(name)) for name in schema.columns if normalized(name) in free}
+    matched = {
+        name: free.pop(normalized(name)) for name in schema.columns if normalized(name) in free
+    }
     for name in schema.columns:
         words = ID_WORDS.get(name, "").split()
         names = [*(f"{word}id" for word in words), *words, *OTHER_NAMES.get(name, "").split()]

@@ -101,7 +101,9 @@ def event_among(names: Collection[str]) -> ColumnType:
         number = text_id(name)  # a code that pandas wrote as `1.0`
         return F.when(name.isin(*names), name).when(number.isin(*names), number)
 
-    return ColumnType(parse, "one that `events` names (add it there, with 0 if it is not a like)", True)
+    return ColumnType(
+        parse, "one that `events` names (add it there, with 0 if it is not a like)", True
+    )
 
 
 def _number(raw: RawColumn, below_a_thousand: bool = False) -> Column:
@@ -238,9 +240,13 @@ ID = ColumnType(
 TEXT = ColumnType(lambda raw: raw.text, "text", is_text=True, always_valid=ANY_TYPE)
 TEXTS = ColumnType(_texts, "a list, or text", is_text=True, always_valid=ANY_TYPE)
 PATH = ColumnType(_path, f"a path of at most {TREE_DEPTH} levels", is_text=True)
-PATHS = ColumnType(_paths, f"a path of at most {TREE_DEPTH} levels, or a JSON list of them", is_text=True)
+PATHS = ColumnType(
+    _paths, f"a path of at most {TREE_DEPTH} levels, or a JSON list of them", is_text=True
+)
 NUMBER = ColumnType(_number, "a number that reads only one way (see `decimal_mark`)")
-TIME = ColumnType(_time, "a time that reads only one way (see `timestamp_format`)", always_valid=TIME_TYPES)
+TIME = ColumnType(
+    _time, "a time that reads only one way (see `timestamp_format`)", always_valid=TIME_TYPES
+)
 TAGS = ColumnType(_tags, "a list, or text", is_text=True, always_valid=ANY_TYPE)
 VECTOR = ColumnType(_vector, f"a list of finite numbers, at most {VECTOR_WIDTH:,}")
 LATITUDE, LONGITUDE = _degrees(90), _degrees(180)

@@ -108,7 +108,9 @@ def require_explained(raw: DataFrame, source: Likes, read: Collection[str]) -> N
             raise DataError(_refusal(source, read, path, role, values))
 
 
-def _unexplained(schema: T.StructType, source: Likes, read: Collection[str]) -> Iterator[tuple[list[str], str]]:
+def _unexplained(
+    schema: T.StructType, source: Likes, read: Collection[str]
+) -> Iterator[tuple[list[str], str]]:
     """Yield the path and the likely role of each column that needs a meaning."""
     settled = set(map(normalized, [*source.header_names(read), *source.ignore]))
     # A role that `columns` names still needs its `min_rating` or `events`.
@@ -133,7 +135,9 @@ def _leaves(schema: T.StructType) -> Iterator[list[str]]:
             yield [field.name]
 
 
-def _refusal(source: Likes, read: Collection[str], path: Sequence[str], role: str, values: Sequence[str]) -> str:
+def _refusal(
+    source: Likes, read: Collection[str], path: Sequence[str], role: str, values: Sequence[str]
+) -> str:
     name, guessed = ".".join(path), draft(role, values)
     shown = ", ".join(map(repr, sorted(values))) + (", ..." if len(values) == SHOWN_VALUES else "")
     (ignore,) = setting_lines({"ignore": [*source.ignore, name]})

@@ -64,7 +64,9 @@ class NpyFile:
                 return np.frombuffer(content, self.dtype)
 
             if self.by_column:
-                found = np.array([values(n * self.rows + first, count) for n in range(self.width)]).T
+                found = np.array(
+                    [values(n * self.rows + first, count) for n in range(self.width)]
+                ).T
             else:
                 found = values(first * self.width, count * self.width).reshape(count, self.width)
         return found.astype(np.float32)

@@ -81,7 +81,9 @@ def parse_source(spark: SparkSession, source: Source, schema: Schema, frames: Fr
         return rows
     image = F.col("image")
     beside_source = F.concat(F.lit(f"{source.path.rpartition('/')[0]}/"), image)
-    return rows.withColumn("image", F.when(image.rlike(ABSOLUTE_PATH), image).otherwise(beside_source))
+    return rows.withColumn(
+        "image", F.when(image.rlike(ABSOLUTE_PATH), image).otherwise(beside_source)
+    )
 
 
 @contextmanager
@@ -127,7 +129,9 @@ def _parquet_with_every_column(reader: DataFrameReader, paths: list[str]) -> Dat
     """Read Parquet files with the columns of them all. By default Spark takes one file's."""
     try:
         rows = reader.parquet(*paths, mergeSchema=True)
-        return rows.select(*map(column_named, rows.columns))  # Connect raises only when asked for these
+        return rows.select(
+            *map(column_named, rows.columns)
+        )  # Connect raises only when asked for these
     except (PySparkException, Py4JJavaError) as error:
         if "CANNOT_MERGE" not in str(error):
             raise

@@ -11,7 +11,13 @@ from pyspark.sql import types as T
 
 from npr_spark.config.sources import Source
 from npr_spark.errors import DataError
-from npr_spark.ingest.headers import HEAD_LINES, SEPARATORS, Header, find_header, possible_separators
+from npr_spark.ingest.headers import (
+    HEAD_LINES,
+    SEPARATORS,
+    Header,
+    find_header,
+    possible_separators,
+)
 from npr_spark.ingest.parsing import ERROR, row_error
 from npr_spark.ingest.selection import column_named
 from npr_spark.limits import CSV_COLUMNS, FIELD_CHARACTERS, FIRST_JSON_LINE_CHARACTERS
@@ -53,7 +59,9 @@ def read_csv(
     `required` are the names by which its header is found.
     """
     options = {**FORMATS[str(source.known_format())], **source.reader_options()}
-    has_header = _is_on(source.reader_options().get("header", options["header"] and not source.header))
+    has_header = _is_on(
+        source.reader_options().get("header", options["header"] and not source.header)
+    )
     if _is_on(options["multiline"]) and _is_on(options["ignoretrailingwhitespace"]):
         # Left to find the line end, Spark would join the lines that end in another way.
         options.setdefault("linesep", "\n")
@@ -151,14 +159,18 @@ def _is_on(option: object) -> bool:
 
 def _is_header(header: Header) -> Column:
     pairs = zip(header.names(), header.cells, strict=True)
-    return reduce(and_, (column_named(name).eqNullSafe(cell) for name, cell in pairs if cell), F.lit(True))
+    return reduce(
+        and_, (column_named(name).eqNullSafe(cell) for name, cell in pairs if cell), F.lit(True)
+    )
 
 
 def _from_header_on(rows: DataFrame, header: Header, source: Source) -> DataFrame:
     """Drop the lines above each file's header. Spark reads a file in one task, in order."""
     path = file_column(rows)["file_path"]
     numbered = rows.withColumn(PATH, path)
-    starts = numbered.groupBy(PATH).agg(F.min(F.when(_is_header(header), F.col(POSITION)))).collect()
+    starts = (
+        numbered.groupBy(PATH).agg(F.min(F.when(_is_header(header), F.col(POSITION)))).collect()
+    )
     if lacking := [file.rpartition("/")[2] for file, start in starts if start is None]:
         raise DataError(f"{source}: its files differ in their columns. See {min(lacking)}.")
     by_file = F.create_map(*(F.lit(part) for start in starts for part in start))
@@ -195,4 +207,6 @@ def _row_name(rows: DataFrame, word: str, first: int) -> Column:
     A broken row is column_named and never quoted, since it may hold anything, such as an address.
     """
     known = F.lit(len(rows.inputFiles()) == 1) & (F.col(POSITION) < FIRST_TASK_ROWS)
-    return F.when(known, F.format_string(f"{word} %d", F.col(POSITION) + first)).otherwise(f"a {word}")
+    return F.when(known, F.format_string(f"{word} %d", F.col(POSITION) + first)).otherwise(
+        f"a {word}"
+    )

@@ -72,7 +72,12 @@ def validate(
     total = given["usable"] + given["lost"]
     if not total:
         raise DataError(f"{source} has no rows, or its `where` leaves none")
-    if FIRST_DAY_NUMBER <= (given.get("earliest") or 0) <= given.get("latest", 0) <= LAST_DAY_NUMBER:
+    if (
+        FIRST_DAY_NUMBER
+        <= (given.get("earliest") or 0)
+        <= given.get("latest", 0)
+        <= LAST_DAY_NUMBER
+    ):
         raise DataError(
             f"{source}: its times look like a spreadsheet's day numbers. Save them as dates."
         )
@@ -136,7 +141,9 @@ def _count(
         "lost": f"coalesce(sum({ERROR}.lines), 0)",
     }
     if distinct:
-        figures["kept"] = f"count(DISTINCT if(usable AND wanted, xxhash64({','.join(names)}), NULL))"
+        figures["kept"] = (
+            f"count(DISTINCT if(usable AND wanted, xxhash64({','.join(names)}), NULL))"
+        )
     if key:
         figures["keys"] = f"count(DISTINCT {', '.join(f'if(usable, {x}, NULL)' for x in key)})"
     for name, kind in parsed.select(*names).dtypes:

@@ -16,7 +16,8 @@ from npr_spark.core.arrays import to_matrix
 from npr_spark.errors import DataError
 from npr_spark.evaluation.checkpoints import POPULAR
 from npr_spark.evaluation.comparison import HeldOut, Scores, comparison
-from npr_spark.ingest import catalog, layouts
+from npr_spark.ingest import schemas
+from npr_spark.ingest.id_joins import among, with_same_id_type
 from npr_spark.ingest.reader import read_source
 from npr_spark.jobs.features import features
 from npr_spark.jobs.ingest import ingest
@@ -83,27 +84,29 @@ def _hold_out(side: Workspace) -> pa.Table:
     if not len(sampled) or earlier.isEmpty():
         side_left_empty = "before" if len(sampled) else "after"
         raise DataError(f"no like comes {side_left_empty} the split. See compare.cutoff.")
-    warehouse.write("likes", earlier, likes.notes)
+    warehouse.write("likes", earlier, likes.metadata)
     if settings.cutoff:
         rows = items.rows.drop("item")
         if config.ingest.keeps_only_liked_items():  # being there would tell of a later like
-            rows = catalog.among(rows, earlier, "item_id")
+            rows = among(rows, earlier, "item_id")
         existing = held_out.existing_items(rows, earlier, settings.cutoff)
-        warehouse.write("items", catalog.catalog(earlier, existing, liked_only=False), items.notes)
+        warehouse.write(
+            "items", catalog.catalog(earlier, existing, liked_only=False), items.metadata
+        )
     return sampled
 
 
 def _brought(side: Workspace, source: Source, users: pa.Table, items: DataFrame) -> pa.Table:
     """The sampled users' rows of a table of lists, less the items that ingest filtered out."""
     sampled = pa.table({"user_id": users["user_id"], "row": np.arange(len(users))})
-    lists, places = catalog.with_same_id_type(
-        read_source(side.spark, source, layouts.LISTS, side.frames),
+    lists, places = with_same_id_type(
+        read_source(side.spark, source, schemas.LISTS, side.frames),
         side.spark.createDataFrame(sampled),
         "user_id",
     )
     listed = side.config.sources.items
     if side.config.ingest.keeps_only_liked_items() or (listed and listed.is_filtered()):
-        lists = catalog.among(*catalog.with_same_id_type(lists, items, "item_id"), "item_id")
+        lists = among(*with_same_id_type(lists, items, "item_id"), "item_id")
     if not len(found := lists.join(F.broadcast(places), "user_id").toArrow()):
         raise DataError(f"{source} has no list for any user who has a held-out like")
     return found

@@ -8,8 +8,8 @@ from typing import Any
 
 from npr_spark.config.sources import Source
 from npr_spark.errors import ConfigError, DataError
-from npr_spark.ingest import layouts
-from npr_spark.ingest.catalog import with_same_id_type
+from npr_spark.ingest import schemas
+from npr_spark.ingest.id_joins import with_same_id_type
 from npr_spark.ingest.reader import read_source
 from npr_spark.models.versions.manifest import HELD_OUT
 from npr_spark.products.precision import precision_by_rank
@@ -48,18 +48,18 @@ def evaluate(workspace: Workspace) -> Evaluation:
 def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any]]:
     table = workspace.warehouse.read(PRODUCT_LISTS)
     lists = table.rows
-    judgements = read_source(workspace.spark, source, layouts.JUDGEMENTS, workspace.frames)
-    for column in layouts.JUDGEMENTS.key:
+    judgements = read_source(workspace.spark, source, schemas.JUDGEMENTS, workspace.frames)
+    for column in schemas.JUDGEMENTS.key:
         lists, judgements = with_same_id_type(lists, judgements, column)
     judged = (
-        lists.join(judgements, list(layouts.JUDGEMENTS.key)).select("rank", "judgement").toArrow()
+        lists.join(judgements, list(schemas.JUDGEMENTS.key)).select("rank", "judgement").toArrow()
     )
     if not len(judged):
         raise DataError(f"{source} judges no product that is in a user's list")
     ranks, verdicts = judged.to_pydict().values()
     by_rank = precision_by_rank(ranks, verdicts, max(ranks)).drop_null().to_pylist()
     name = workspace.registry.product_model
-    workspace.registry.version(name, table.notes["model_version"]).run.log_metrics(
+    workspace.registry.version(name, table.metadata.model_version).run.log_metrics(
         {f"judged/{m}_at_{row['rank']}": row[m] for row in by_rank for m in ("ap", "wap")}
     )
     return by_rank

@@ -53,7 +53,9 @@ def ingest(workspace: Workspace) -> list[ResultTable]:
     deleted = workspace.deleted_users()
     # Taken first, so that a catalog that changes while it is read counts as changed.
     keys = {name: source_key(x) for name, x in sources.given(["items", "products"]).items()}
-    with SourceLoader(workspace.spark, workspace.frames, config.ingest.max_rejected_share) as loader:
+    with SourceLoader(
+        workspace.spark, workspace.frames, config.ingest.max_rejected_share
+    ) as loader:
         loaded = loader.load_all(sources.given([*FOR_IMAGES, *FOR_PRODUCTS]))
         figures, results = _figures(loader), dict(loader.loaded)
         tables: dict[str, DataFrame] = {}
@@ -99,7 +101,9 @@ def _figures(loader: SourceLoader) -> dict[str, float]:
     for name, result in loader.loaded:
         figures[f"{name}: rows kept"] = figures.get(f"{name}: rows kept", 0) + result.kept_count
         if name in ("items", "photos", "products"):
-            figures |= {f"{name}: share with {x}": result.coverage.get(x, 0) for x in WATCHED_COLUMNS}
+            figures |= {
+                f"{name}: share with {x}": result.coverage.get(x, 0) for x in WATCHED_COLUMNS
+            }
     return figures
 
 

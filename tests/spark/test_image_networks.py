@@ -46,7 +46,7 @@ def with_images(workspace, **settings):
 def as_without_revisions(workspace):
     """Leaves the table as it was before it had that column."""
     rows = workspace.warehouse.read(TABLE).rows.drop("revision").dropDuplicates(["image"])
-    workspace.warehouse.write(TABLE, rows, {})
+    workspace.warehouse.write(TABLE, rows)
 
 
 @pytest.fixture(scope="module")
@@ -119,7 +119,7 @@ def test_rows_and_a_model_with_no_revision_stay_usable(
 ):
     as_without_revisions(workspace)
     transforms = workspace.warehouse.read("context_transforms")
-    notes = {name: transforms.notes[name] for name in ("lineage", "image_network")}
+    notes = transforms.metadata.updated(image_revision=None)
     workspace.warehouse.write("context_transforms", transforms.rows, notes)
     with champion.run.files().local(f"contexts/{NETWORK_FILE}") as record:
         record.unlink()
