@@ -114,7 +114,7 @@ class Source(ValueFormats):
         return bool(self.where)
 
     def local_files(self) -> list[Path] | None:
-        """Return what a local path names. None for a URL or a table, which only Spark can look at."""
+        """Return what a local path names. None for a URL or a table, which only Spark can see."""
         if self.path is None or is_url(self.path):
             return None
         if Path(self.path).exists():

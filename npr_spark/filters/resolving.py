@@ -93,7 +93,7 @@ def _verdicts(inputs: FilterInputs, table: Table) -> pa.Table:
 
 
 def _apply_item_rules(items: pa.Table, inputs: FilterInputs) -> pa.Table:
-    """Return `item_id` and any `owner_id` as text, and each item's first `reason` to be left out."""
+    """Return `item_id` and any `owner_id` as text, and the first `reason` not to list each."""
     ids = [name for name in ("item_id", "owner_id") if name in items.column_names]
     for name in ids:
         items = items.drop_columns(name).append_column(name, items[name].cast(pa.string()))

@@ -10,8 +10,8 @@ NOT_CONTENT = ("priority", "categories")  # a generated product id does not depe
 
 def with_more_tags(rows: DataFrame, more: DataFrame, key: str) -> DataFrame:
     """Return the rows with the tags of `more` after their own, sorted so that order is fixed."""
-    added = more.groupBy(F.col(key).cast("string").alias("tagged"))
-    added = added.agg(merged_lists("tags").alias("added"))
+    by_id = more.groupBy(F.col(key).cast("string").alias("tagged"))
+    added = by_id.agg(merged_lists("tags").alias("added"))
     own = [F.coalesce("tags", F.array())] if "tags" in rows.columns else []
     tags = F.array_distinct(F.concat(*own, F.coalesce("added", F.array())))
     joined = rows.join(added, F.col(key).cast("string") == F.col("tagged"), "left")

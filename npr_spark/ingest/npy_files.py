@@ -73,7 +73,7 @@ class NpyFile:
 
 
 def with_vectors(rows: DataFrame, location: str, origin: str) -> DataFrame:
-    """Return the rows with `visual` from a `.npy` file, matched by their order in their one file."""
+    """Return the rows with `visual` from a `.npy` file, matched by the order of their file."""
     file = NpyFile.open(location)
     if len(rows.inputFiles()) != 1:
         raise DataError(f"{origin} has to be a single file, for `vectors` to follow its rows")
