@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 LONGEST_CELL = 200
 NO_INTERVAL = "(too few to tell)"
@@ -28,7 +29,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Gain(Estimate):
-    """A ratio, less one."""
+    """A relative gain: 0.1 is 10% more."""
 
     def __str__(self) -> str:
         bounds = f"({self.low:+.1%} to {self.high:+.1%})" if self.is_bounded else NO_INTERVAL
@@ -37,15 +38,30 @@ class Gain(Estimate):
 
 @dataclass(frozen=True)
 class ResultTable:
-    """A table. A cell of None is blank."""
+    """A small table of results. A cell of None is blank."""
 
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[object]]
 
+    @classmethod
+    def of(cls, title: str, records: Sequence[Mapping[str, object]]) -> Self:
+        """Return a table of one or more records that have the same keys."""
+        return cls(title, list(records[0]), [list(record.values()) for record in records])
+
+
+@dataclass(frozen=True)
+class ResultChart:
+    """Lines of estimates to draw. Each line is a name, and its points as (x, estimate)."""
+
+    title: str
+    x_label: str
+    y_label: str
+    lines: Mapping[str, Sequence[tuple[float, Estimate]]]
+
 
 def cell_text(value: object) -> str:
-    """On one line, without the control characters that a terminal would act on."""
+    """Return a cell as one line of text, without control characters for a terminal to act on."""
     if isinstance(value, float):
         return f"{value:.4f}"
     text = ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)

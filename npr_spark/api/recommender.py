@@ -10,12 +10,12 @@ import torch
 from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.api.inputs import Data, as_source, without_frames
-from npr_spark.api.results import finding_frame, metrics_frame
+from npr_spark.api.results import result_frame
 from npr_spark.config import Config, load_config
 from npr_spark.config.checks import check_jobs
 from npr_spark.config.loading import config_of, updated
 from npr_spark.config.sources import FOR_IMAGES, FOR_PRODUCTS
-from npr_spark.errors import ConfigError
+from npr_spark.errors import ConfigError, DataError
 from npr_spark.jobs import evaluate, products, recommend, report, similar
 from npr_spark.jobs.compare import compare
 from npr_spark.jobs.features import features
@@ -125,14 +125,16 @@ class Recommender:
 
     def evaluate(self) -> DataFrame:
         """The champion on held-out likes, beside the most popular items: a row for each k."""
-        return metrics_frame(self.spark, evaluate.image_metrics(self._workspace()))
+        if not (metrics := evaluate.image_metrics(self._workspace())):
+            raise DataError("there are no test likes to score: see sample.test")
+        return result_frame(self.spark, evaluate.Evaluation(metrics, []).tables[0])
 
     def compare(self, **lists: Data) -> DataFrame:
         """Score a model with these settings, MLlib's ALS and your `lists` on the same likes."""
         sources = {name: as_source(name, data) for name, data in lists.items()}
         chosen = self.with_settings(compare={"lists": sources})
         with chosen._working("compare", lock="compare") as workspace:
-            return finding_frame(self.spark, compare(workspace)[0])
+            return result_frame(self.spark, compare(workspace)[0])
 
     def report(self) -> str:
         """Write one HTML page on the lists and the data, and return where it is."""

@@ -49,7 +49,7 @@ class Erasure:
         if run.tag(ERASED_TAG) == self.key:
             return 0
         count = 0
-        for folder in (MODEL_DATA, f"{MODEL_DATA}/users", f"{HELD_OUT}/users"):
+        for folder in (MODEL_DATA, f"{MODEL_DATA}/users", HELD_OUT, f"{HELD_OUT}/users"):
             for path in (x for x in run.artifacts(folder) if x.endswith(".parquet")):
                 with run.files("").local(path) as file, pa.OSFile(str(file)) as source:
                     scrubbed = scrubbing.parquet_without(source, self.ids)

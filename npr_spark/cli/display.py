@@ -1,7 +1,7 @@
 """What the terminal shows. Users' text is printed as it is, never as markup."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -64,15 +64,3 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
 def findings(found: Iterable[ResultTable]) -> None:
     for finding in found:
         table(cell_text(finding.title), finding.columns, finding.rows)
-
-
-def image_metrics(by_ranker: Mapping[tuple[str, int], Mapping[str, float]]) -> None:
-    if by_ranker:
-        names = next(iter(by_ranker.values()))
-        rows = ([*key, *values.values()] for key, values in by_ranker.items())
-        table("On held-out likes", ["ranker", "k", *names], rows)
-
-
-def product_metrics(by_rank: Sequence[Mapping[str, object]]) -> None:
-    if by_rank:
-        table("On judged products", list(by_rank[0]), (list(row.values()) for row in by_rank))

@@ -137,11 +137,9 @@ def _run(
         raise
     if freshness:
         freshness.note_done()
-    if name == "evaluate":
-        display.image_metrics(result.images)
-        display.product_metrics(result.products)
-    elif isinstance(result, list) and name != "export":
-        display.findings(result)
+    tables = getattr(result, "tables", result)
+    if isinstance(tables, list) and name != "export":
+        display.findings(tables)
     log.info("%s took %.1f s", name, time.perf_counter() - started)
 
 

@@ -11,6 +11,8 @@ from npr_spark.config.train import RecipeName, Train
 
 
 class Experiment(Section):
+    """The settings of `experiment`."""
+
     preset: Literal["full", "quick"] = "full"
     """`quick` has fewer tuples, steps and users, shorter curves and no footnote models."""
     test: float = Field(default=0.5, gt=0, le=0.7)
@@ -19,6 +21,10 @@ class Experiment(Section):
     """The share of likes that steers their training."""
     train: dict[RecipeName, dict[str, Any]] = {}
     """`train` settings for each recipe, as in `{paper: {dropout: 0.6}, bpr: {l2: 0.01}}`."""
+
+    def shares(self) -> dict[str, float]:
+        """Return the held-out shares, as settings of `sample`."""
+        return {"test": self.test, "validation": self.validation}
 
     @field_validator("train")
     @classmethod
@@ -30,11 +36,15 @@ class Experiment(Section):
 
 
 class Strengths(Section):
+    """MLlib's `alpha` and `regParam`."""
+
     alpha: PositiveFloat
     reg_param: PositiveFloat
 
 
 class ALS(Section):
+    """The settings of the ALS that `compare` fits."""
+
     rank: PositiveInt = 100
     """The width of its vectors."""
     iterations: int = Field(default=10, ge=1, le=20)
@@ -51,6 +61,8 @@ class ALS(Section):
 
 
 class Compare(Section):
+    """The settings of `compare`."""
+
     cutoff: datetime | None = None
     """Likes from this time on are held out. UTC, unless it has a zone."""
     share: float = Field(default=0.2, gt=0, lt=1)
@@ -67,6 +79,8 @@ class Compare(Section):
 
 
 class Tune(Section):
+    """The settings of `tune`."""
+
     method: Literal["grid", "optuna"] = "grid"
     """`grid` tries every combination, and `optuna` the range of each setting's values."""
     minutes: PositiveFloat = 30

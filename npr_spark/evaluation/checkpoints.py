@@ -1,38 +1,34 @@
-"""A held-out checkpoint beside the baseline and the previous version's, on the same test likes."""
+"""Scoring a held-out checkpoint beside the baseline and an earlier checkpoint."""
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from npr_spark.core.arrays import Array, listed_among, to_indicator, to_matrix, to_places
-from npr_spark.evaluation.comparison import HeldOut, Scores
+from npr_spark.core.arrays import listed_among, to_indicator, to_matrix, to_places
+from npr_spark.evaluation.scores import BASELINE, Scores
 from npr_spark.models.versions.item_side import ATTRIBUTES, ItemSide, Rules
-
-POPULAR = "most popular"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A model that has not seen its test likes, with some users."""
+    """A model that has not seen its test likes, with the shard rows of some users."""
 
     name: str
     items: ItemSide
     rows: pa.Table
-    """Its shard rows for the users being scored."""
 
     def likes(self, *columns: str) -> sparse.csr_array:
+        """Return the users' likes in some of `likes`, `validation` and `test`: users × items."""
         first, *others = (to_indicator(self.rows[c], len(self.items.item_ids)) for c in columns)
         return sum(others, first)
 
-    def knowledge(self) -> dict[str, pa.Array]:
-        """Return what it was told of each user, as columns for any model's `recommend`."""
-        columns = {
-            "liked": self.items.ids_of(to_places(self.rows["likes"], len(self.items.item_ids)))
-        }
+    def user_inputs(self) -> dict[str, pa.Array]:
+        """Return the likes and attributes that it trained on, as columns for any `recommend`."""
+        likes = to_places(self.rows["likes"], len(self.items.item_ids))
+        columns = {"liked": self.items.ids_of(likes)}
         # Such a model has no trained vector for a user, and stores their attributes there.
         if self.items.attributes and self.items.scorer.pools_likes:
             values = self.items.attributes.values
@@ -52,41 +48,40 @@ def unseen_likes(
     return (ours.likes("test") > seen).astype(np.float32), seen
 
 
-@dataclass(frozen=True)
-class Scored:
-    """Rankers' scores for the same users. Each mapping is by ranker, with ours first."""
+def score_checkpoints(ours: Checkpoint, previous: Checkpoint | None, k: int) -> Scores:
+    """Score our checkpoint, the previous one and the baseline, on test likes that neither has seen.
 
-    scores: dict[str, Scores]
-    shown: dict[str, Array]
-    activity: Array
+    Both have the same users in the same order, each with such a like, and item ids of one type.
+    Both are given our training likes, and choose from our catalog.
+    """
+    truth, seen = unseen_likes(ours, previous)
+    known = ours.items.ids_of(seen)
+    inputs = ours.user_inputs() | {"exclude": known}
+    lists = {}
+    for each in filter(None, (ours, previous)):
+        in_catalog = np.array(pc.is_in(each.items.item_ids, ours.items.item_ids), dtype=bool)
+        rows = pa.table({"vector": each.rows["vector"], "likes": each.rows["likes"], **inputs})
+        lists[each.name] = replace(each.items, rules=Rules(in_catalog)).recommend(rows, k)
+    lists[BASELINE] = baseline_lists(ours.items, known, k)
+    users = {
+        "user_id": ours.rows["user_id"],
+        "activity": pc.list_value_length(ours.rows["likes"]),
+        "known": known,
+        "truth": ours.items.ids_of(truth),
+    }
+    return Scores.of(pa.table(users), lists, k)
 
-    @classmethod
-    def of(cls, ours: Checkpoint, previous: Checkpoint | None, k: int) -> Self | None:
-        """Score the users who have a test like that neither has seen. None if there are none.
 
-        Both checkpoints have the same users in the same order, and item ids of one type. Both are
-        given our training likes, and choose from our catalog.
-        """
-        truth, seen = unseen_likes(ours, previous)
-        if not len(users := np.flatnonzero(np.diff(truth.indptr))):
-            return None
-        catalog = ours.items.item_ids
-        held_out = HeldOut(ours.items.ids_of(seen[users]), ours.items.ids_of(truth[users]))
-        scores, shown = {}, {}
+def baseline_lists(items: ItemSide, known: pa.Array, k: int) -> pa.Table:
+    """Return what a model lists for a user whom it does not know, less each user's known likes."""
+    return lists_by_vector(items, pa.nulls(len(known)), known, k)
 
-        def score(name: str, items: ItemSide, rows: pa.Table) -> None:
-            lists = items.recommend(rows.append_column("exclude", held_out.known), k)
-            scores[name] = held_out.scores(lists, k)
-            shown[name] = np.asarray(pc.index_in(lists["item_id"], catalog))
 
-        knowledge = ours.knowledge()
-        for each in filter(None, (ours, previous)):
-            rows = each.rows
-            for name, column in knowledge.items():
-                rows = rows.append_column(name, column)
-            in_catalog = np.array(pc.is_in(each.items.item_ids, catalog), dtype=bool)
-            score(each.name, replace(each.items, rules=Rules(in_catalog)), rows.take(users))
-        strangers = ours.rows.take(pa.nulls(len(users), pa.int32()))
-        score(POPULAR, ours.items, strangers)
-        shown["the held-out likes"] = truth.indices
-        return cls(scores, shown, np.diff(ours.likes("likes").indptr)[users])
+def lists_by_vector(items: ItemSide, vectors: pa.Array, known: pa.Array, k: int) -> pa.Table:
+    """Return lists for users' vectors, less their known likes. A null one gets the baseline."""
+    rows = {
+        "vector": vectors.cast(pa.list_(pa.float32())),
+        "likes": pa.nulls(len(known), pa.list_(pa.int32())),
+        "exclude": known,
+    }
+    return items.recommend(pa.table(rows), k)

@@ -1,79 +1,79 @@
-"""Several rankers' lists for the same users, against the same held-out likes."""
+"""Tables that compare rankers: overall, by user activity, and by what they show."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from npr_spark.core.arrays import Array, Column, listed_among
+from npr_spark.core.arrays import Array
 from npr_spark.evaluation import bootstrap
-from npr_spark.ranking.lists import Lists
-from npr_spark.ranking.metrics import per_user
-from npr_spark.results import ResultTable
+from npr_spark.evaluation.scores import Scores
+from npr_spark.results import Gain, ResultTable
 
 BANDS = {"0": 0, "1 to 6": 1, "7 to 19": 7, "20 to 49": 20, "50 or more": 50}  # by least likes
-
-Scores = Mapping[str, Array]
-"""Each metric's value for each user."""
-
-
-@dataclass(frozen=True)
-class HeldOut:
-    """A list of item ids for each user: what they were known to like, and what they liked next."""
-
-    known: Column
-    truth: Column
-
-    def scores(self, lists: pa.Table, k: int) -> Scores:
-        """From `row`, `rank` and `item_id`. Known likes and repeats give up their places."""
-        known, truth = (ids.cast(pa.list_(pa.string())) for ids in (self.known, self.truth))
-        listed = lists["item_id"].cast(pa.string())
-        parts = listed, pc.list_flatten(known), pc.list_flatten(truth)
-        ids = pa.concat_arrays([pc.unique(part) for part in parts]).unique()
-        user, rank = np.asarray(lists["row"], dtype=np.int64), np.asarray(lists["rank"])
-        item = np.asarray(pc.index_in(listed, ids), dtype=np.int64)
-        keys, by_rank = user * len(ids) + item, np.argsort(rank, kind="stable")
-        firsts = by_rank[np.unique(keys[by_rank], return_index=True)[1]]
-        liked_user, liked_item = listed_among(known, ids).nonzero()
-        kept = firsts[~np.isin(keys[firsts], liked_user * np.int64(len(ids)) + liked_item)]
-        ranked = Lists.from_entries(user[kept], item[kept], -rank[kept], k)
-        filled = ranked.lengths(len(known)) / k
-        return per_user(ranked, listed_among(truth, ids), k) | {"filled": filled}
+TIERS = {"top 1%": 0.01, "next 9%": 0.1, "next 40%": 0.5, "last 50%": 1}
 
 
 def bands(activity: Array) -> Iterator[tuple[str, Array]]:
-    """The users of each band of known likes that has any."""
+    """Yield the name of each band of known likes that has users, and a mask of them."""
     band = np.searchsorted(list(BANDS.values()), activity, side="right") - 1
     return ((name, band == n) for n, name in enumerate(BANDS) if n in band)
 
 
-def comparison(rankers: Mapping[str, Scores], activity: Array, k: int) -> list[ResultTable]:
-    """The first ranker is ours. Its gains are paired by user."""
-    ours = next(iter(rankers.values()))
+def comparison(scores: Scores, k: int) -> list[ResultTable]:
+    """Return each ranker's metrics and our gain over it: overall, and by user activity."""
+    metrics = {ranker: scores.metrics(ranker, k) for ranker in scores.rankers}
+    ours = scores.rankers[0]
 
-    def cells(theirs: Scores, users: Array, *metrics: str) -> list[object]:
-        own, other = ([each[m][users] for m in metrics] for each in (ours, theirs))
-        gains = (bootstrap.gain([a], [b]) for a, b in zip(own, other, strict=True))
-        return [*map(bootstrap.mean, other), *(None if theirs is ours else g for g in gains)]
+    def gain_over(ranker: str, metric: str, users: Array | slice = slice(None)) -> Gain | None:
+        if ranker == ours:
+            return None
+        return bootstrap.gain([metrics[ours][metric][users]], [metrics[ranker][metric][users]])
 
-    everyone = np.ones(len(activity), dtype=bool)
     overall = ResultTable(
-        f"On the held-out likes of {len(activity):,} users, with 95% intervals",
+        f"On the held-out likes of {len(scores):,} users, with 95% intervals",
         ["lists", "filled", f"recall@{k}", f"NDCG@{k}", "our gain in recall", "our gain in NDCG"],
         [
-            [name, f"{scores['filled'].mean():.0%}", *cells(scores, everyone, "recall", "ndcg")]
-            for name, scores in rankers.items()
+            [
+                ranker,
+                f"{len(scores.listed(ranker, k)) / (k * len(scores)):.0%}",
+                *(bootstrap.mean(values[name]) for name in ("recall", "ndcg")),
+                *(gain_over(ranker, name) for name in ("recall", "ndcg")),
+            ]
+            for ranker, values in metrics.items()
         ],
     )
     by_activity = ResultTable(
         "By user activity",
         ["known likes", "users", "lists", f"NDCG@{k}", "our gain in NDCG"],
         [
-            [band, int(users.sum()), name, *cells(scores, users, "ndcg")]
-            for band, users in bands(activity)
-            for name, scores in rankers.items()
+            [
+                band,
+                int(users.sum()),
+                ranker,
+                bootstrap.mean(values["ndcg"][users]),
+                gain_over(ranker, "ndcg", users),
+            ]
+            for band, users in bands(np.asarray(scores.table["activity"]))
+            for ranker, values in metrics.items()
         ],
     )
     return [overall, by_activity]
+
+
+def exposure(scores: Scores, k: int, item_ids: pa.Array, like_counts: Array) -> ResultTable:
+    """Return how much of the catalog each ranker shows, and how far it leans to popular items."""
+    standing = np.argsort(np.argsort(-like_counts, kind="stable")) / len(like_counts)
+    tier = np.searchsorted(list(TIERS.values()), standing, side="right")
+    shown = {ranker: scores.listed(ranker, k) for ranker in scores.rankers}
+    shown["the held-out likes"] = pc.list_flatten(scores.table["truth"])
+    rows = []
+    for name, ids in shown.items():
+        if len(items := np.asarray(pc.index_in(ids, item_ids.cast(pa.string())))):
+            coverage = f"{len(np.unique(items)) / len(like_counts):.1%}"
+            shares = np.bincount(tier[items], minlength=len(TIERS)) / len(items)
+            median = f"{np.median(like_counts[items]):,.0f}"
+            rows.append([name, coverage, median, *(f"{share:.0%}" for share in shares)])
+    columns = ["lists", "coverage", "median item's likes", *TIERS]
+    return ResultTable("Coverage, and entries by their item's popularity", columns, rows)

@@ -1,20 +1,14 @@
 """The quality gates: whether a new model may become the champion."""
 
 import numpy as np
-import torch
 
 from npr_spark.core.arrays import Array
 from npr_spark.evaluation import bootstrap
-from npr_spark.ranking.scorer import Scorer
 
+GATE_K = 20  # the gates judge by NDCG at this length
+GATE_USERS = 2000  # however few `evaluate.max_users` asks for
 ENOUGH_USERS = 100  # with fewer, even a large loss looks like chance
 LEAST_SHARE_OF_USERS = 0.5  # of the champion's test users: a site that is small, not collapsed
-
-
-def is_finite(scorer: Scorer) -> bool:
-    """Return whether every weight is a finite number."""
-    weights = (value for name, value in scorer.tensors().items() if name != "half_life")
-    return all(bool(torch.isfinite(value).all()) for value in weights)
 
 
 def failure_against_popular(ours: Array, popular: Array) -> str | None:

@@ -1,1 +1,1 @@
-"""Comparing models: intervals, the paper's experiments, tuning, and what the data shows."""
+"""What `compare`, `tune` and `experiment` do: hold likes out, fit many models and score them."""

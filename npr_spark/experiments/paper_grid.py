@@ -20,6 +20,8 @@ Changes = dict[str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class Preset:
+    """How much of the experiment to run, and on what schedules."""
+
     draws_per_like: float
     curves: Mapping[int, Sequence[float]]
     """For Figure 10: the draws a like to try with each number of negatives."""
@@ -48,11 +50,12 @@ PRESETS = {
 
 
 def curve_point(family: str, negatives: int, draws: float) -> str:
+    """Return the name of a model of Figure 10."""
     return f"{family}-{negatives}, {draws:g} draws a like"
 
 
 def paper_grid(preset: Preset, contexts: Collection[str]) -> dict[str, Changes]:
-    """By name, for the items' contexts. Two names may have the same settings."""
+    """Return each model that the items' contexts allow, by name. Two may have the same settings."""
 
     def model(
         recipe: str,

@@ -2,24 +2,27 @@
 
 import logging
 
-import numpy as np
-
-from npr_spark.config.nightly import Gates
+from npr_spark.config import Config
 from npr_spark.errors import RefusedModelError
-from npr_spark.evaluation.checkpoints import Scored
 from npr_spark.evaluation.gate import (
-    ENOUGH_USERS,
+    GATE_K,
+    GATE_USERS,
     failure_against_champion,
     failure_against_popular,
-    is_finite,
 )
+from npr_spark.evaluation.scores import BASELINE, Scores
 from npr_spark.fitting.held_out_scores import (
-    USERS,
+    Sample,
     UnreadableVersionError,
-    compared_scores,
+    VersionScores,
     count_test_users,
+    representative_scores,
+    sample_for,
+    score_version,
+    store_scores,
 )
 from npr_spark.publishing import runs
+from npr_spark.ranking.scorer import Scorer
 from npr_spark.storage.mlflow_runs import Run
 from npr_spark.storage.registry import Version
 from npr_spark.workspace import Workspace
@@ -34,7 +37,7 @@ def promote(workspace: Workspace, run: Run) -> Version:
     """
     registry, name = workspace.registry, workspace.registry.image_model
     champion, version = registry.find_champion(name), registry.register(name, run)
-    figures, refusal = judge(version, champion, workspace.config.gates)
+    figures, refusal = judge(version, champion, workspace.config)
     runs.record(workspace, "train", {"version": version.number, **figures}, refusal)
     if refusal:
         raise RefusedModelError(f"version {version.number} of {name} is refused: {refusal}.")
@@ -44,43 +47,47 @@ def promote(workspace: Workspace, run: Run) -> Version:
 
 
 def judge(
-    version: Version, champion: Version | None, gates: Gates
+    version: Version, champion: Version | None, config: Config
 ) -> tuple[dict[str, float], str | None]:
-    """Return the figures that the gates looked at, and why they refuse the version, if they do."""
+    """Score a version and store its scores. Return the gates' figures, and why they refuse it."""
     if not is_finite(version.run.files().item_side().scorer):
         return {}, "its weights are not finite"
-    scored = None
+    gates, sample = config.gates, sample_for(version, config.evaluate)
+    compared, failure = None, None
     if champion:
-        scored, failure = _beside_champion(version, champion, gates.tolerance)
-        if failure and gates.tolerance < 1:
-            return _figures(scored), f"{failure}. To accept it, train with gates.tolerance=1"
-    # Without the champion there may be more users to judge on, if it used another split.
-    if not scored or len(scored.activity) < ENOUGH_USERS:
-        scored = compared_scores(version, None)
-    if scored and gates.beat_popular:
-        ours, *_, popular = (scores["ndcg"] for scores in scored.scores.values())
-        if failure := failure_against_popular(ours, popular):
-            return _figures(scored), f"{failure}. To accept it, train with gates.beat_popular=false"
-    return _figures(scored), None
+        compared, failure = _beside_champion(version, champion, sample, gates.tolerance)
+    scores = representative_scores(version, compared, sample)
+    store_scores(version, scores, sample)
+    if failure and gates.tolerance < 1:
+        figures = _figures(compared.scores) if compared else {}
+        return figures, f"{failure}. To accept it, train with gates.tolerance=1"
+    ours, popular = (scores.metrics(name, GATE_K)["ndcg"] for name in (scores.rankers[0], BASELINE))
+    if gates.beat_popular and (failure := failure_against_popular(ours, popular)):
+        return _figures(scores), f"{failure}. To accept it, train with gates.beat_popular=false"
+    return _figures(scores), None
+
+
+def is_finite(scorer: Scorer) -> bool:
+    """Return whether every weight is a finite number."""
+    weights = (value for name, value in scorer.tensors().items() if name != "half_life")
+    return all(bool(value.isfinite().all()) for value in weights)
 
 
 def _beside_champion(
-    version: Version, champion: Version, tolerance: float
-) -> tuple[Scored | None, str | None]:
+    version: Version, champion: Version, sample: Sample, tolerance: float
+) -> tuple[VersionScores | None, str | None]:
     """Return both versions' scores, and why the new one fails beside the champion, if it does."""
     try:
-        scored = compared_scores(version, champion)
-        champions_users = count_test_users(champion, USERS)
+        compared = score_version(version, champion, sample)
+        champions_users = count_test_users(champion, GATE_USERS)
     except UnreadableVersionError as error:
         return None, f"it cannot be compared with the champion, since {error}"
-    ours = theirs = np.empty(0)
-    if scored:
-        ours, theirs, _ = (scores["ndcg"] for scores in scored.scores.values())
-    name = f"version {champion.number}"
-    return scored, failure_against_champion(ours, theirs, name, champions_users, tolerance)
+    scores, name = compared.scores, f"version {champion.number}"
+    ours, theirs = (scores.metrics(ranker, GATE_K)["ndcg"] for ranker in scores.rankers[:2])
+    return compared, failure_against_champion(ours, theirs, name, champions_users, tolerance)
 
 
-def _figures(scored: Scored | None) -> dict[str, float]:
-    if not scored:
+def _figures(scores: Scores) -> dict[str, float]:
+    if not len(scores):
         return {}
-    return {f"NDCG of {ranker}": each["ndcg"].mean() for ranker, each in scored.scores.items()}
+    return {f"NDCG of {x}": scores.metrics(x, GATE_K)["ndcg"].mean() for x in scores.rankers}

@@ -1,4 +1,4 @@
-"""ResultTable the champion's checkpoint, for `train.warm_start`."""
+"""Finding the champion's checkpoint, for `train.warm_start`."""
 
 import logging
 from collections.abc import Mapping

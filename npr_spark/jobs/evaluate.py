@@ -1,20 +1,16 @@
 """Image lists against held-out likes, and product lists against judgements."""
 
 import logging
-import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from npr_spark.config.sources import Source
 from npr_spark.errors import ConfigError, DataError
-from npr_spark.ingest import layouts
-from npr_spark.ingest.catalog import with_same_id_type
-from npr_spark.ingest.reader import read_source
+from npr_spark.evaluation.scores import BASELINE
+from npr_spark.fitting.held_out_scores import held_out_scores
 from npr_spark.models.versions.manifest import HELD_OUT
 from npr_spark.products.precision import precision_by_rank
-from npr_spark.ranking.metrics import PER_USER, f1
-from npr_spark.scoring.image_lists import UserPartitions, list_metrics
+from npr_spark.results import ResultTable
 from npr_spark.tables import PRODUCT_LISTS
 from npr_spark.workspace import Workspace
 
@@ -25,14 +21,23 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The metrics of the image model and of the product lists. Either may be empty."""
+
     images: Metrics
     """By ranker (`model` or `popular`) and k."""
     products: list[dict[str, Any]]
     """`rank`, `judged`, `ap` and `wap`, for each rank."""
 
+    @property
+    def tables(self) -> list[ResultTable]:
+        """The metrics as the command line prints them."""
+        images = [{"ranker": x, "k": k, **values} for (x, k), values in self.images.items()]
+        titled = {"On held-out likes": images, "On judged products": self.products}
+        return [ResultTable.of(title, rows) for title, rows in titled.items() if rows]
+
 
 def evaluate(workspace: Workspace) -> Evaluation:
-    """The metrics are also logged to the run that made each model."""
+    """Return the metrics that the sources allow, and log them to the run of each model."""
     sources = workspace.config.sources
     products_only = not sources.likes and (sources.photos or sources.judgements)
     if products_only and not sources.judgements:
@@ -46,6 +51,11 @@ def evaluate(workspace: Workspace) -> Evaluation:
 
 
 def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any]]:
+    # These import Spark, which the image metrics do not need.
+    from npr_spark.ingest import layouts
+    from npr_spark.ingest.catalog import with_same_id_type
+    from npr_spark.ingest.reader import read_source
+
     table = workspace.warehouse.read(PRODUCT_LISTS)
     lists = table.rows
     judgements = read_source(workspace.spark, source, layouts.JUDGEMENTS, workspace.frames)
@@ -66,27 +76,18 @@ def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any
 
 
 def image_metrics(workspace: Workspace) -> Metrics:
-    """The champion's held-out checkpoint on the test likes, beside the most popular items."""
-    config = workspace.config
-    version = workspace.registry.champion(workspace.registry.image_model)
-    files = version.run.files(HELD_OUT)
-    manifest = files.manifest()
-    # Buckets are random samples of the users.
-    share = min(1, config.evaluate.max_users / manifest.users)
-    buckets = math.ceil(share * manifest.buckets)
-    rows = list_metrics(
-        UserPartitions.of_shards(workspace.spark, buckets, files.shard),
-        partial(files.item_side, config.recommend.device),
-        sorted(set(config.evaluate.k)),
-        config.recommend.memory_mb,
-    ).collect()
-    if not rows:
+    """Return the champion's metrics on its test likes, beside the most popular items'."""
+    registry, settings = workspace.registry, workspace.config.evaluate
+    version = registry.champion(registry.image_model)
+    scores = held_out_scores(registry, version, settings)
+    if not len(scores):
         log.info("no test likes to score: see sample.test")
         return {}
+    catalog_size = version.run.files(HELD_OUT).manifest().items
     metrics = {
-        (row.ranker, row.k): {name: row[name] for name in PER_USER}
-        | {"f1": f1(row.precision, row.recall), "coverage": row.shown / manifest.items}
-        for row in sorted(rows)
+        (name, k): scores.means(ranker, k, catalog_size)
+        for name, ranker in {"model": scores.rankers[0], "popular": BASELINE}.items()
+        for k in sorted(set(settings.k))
     }
     version.run.log_metrics(
         {
@@ -95,5 +96,5 @@ def image_metrics(workspace: Workspace) -> Metrics:
             for name, value in values.items()
         }
     )
-    log.info("scored version %d on %s users", version.number, f"{rows[0].users:,}")
+    log.info("scored version %d on %s users", version.number, f"{len(scores):,}")
     return metrics

@@ -8,17 +8,19 @@ from itertools import compress
 import pyarrow as pa
 
 from npr_spark.errors import DataError
-from npr_spark.evaluation.comparison import comparison
+from npr_spark.evaluation.checkpoints import Checkpoint
+from npr_spark.evaluation.comparison import comparison, exposure
+from npr_spark.evaluation.gate import GATE_K
 from npr_spark.features.images.decoding import thumbnail
 from npr_spark.filters.listing import Listing
 from npr_spark.filters.rules import IMAGES, PRODUCTS, Rules
-from npr_spark.fitting.held_out_scores import K, first_shard, held_out_scores
+from npr_spark.fitting.held_out_scores import held_out_scores
 from npr_spark.image_cache.extraction import openable
 from npr_spark.limits import IMAGE_BYTES
+from npr_spark.models.versions.manifest import HELD_OUT
 from npr_spark.publishing.lists import allowed_lists
 from npr_spark.publishing.stored_reports import PAGE, WAREHOUSE_PAGE
 from npr_spark.reporting import published_lists
-from npr_spark.reporting.exposure import exposure
 from npr_spark.reporting.published_lists import Row
 from npr_spark.reporting.report import ImageReport, report_page
 from npr_spark.reporting.taste_evidence import taste_evidence
@@ -86,8 +88,10 @@ def _images(workspace: Workspace, table: Table, version: Version, rules: Rules) 
     with ThreadPoolExecutor() as threads:
         thumbnails = dict(zip(paths, threads.map(_thumbnail, paths), strict=True))
 
-    previous = workspace.registry.replaced_by(workspace.registry.image_model, version)
-    ours, scored = first_shard(version), held_out_scores(version, previous)
+    settings = workspace.config.evaluate.model_copy(update={"k": [GATE_K]})
+    scored = held_out_scores(workspace.registry, version, settings)
+    stored = version.run.files(HELD_OUT)
+    ours = Checkpoint("", stored.item_side(), stored.shard(0))
     like_counts = ours.items.popularity.like_counts.numpy()
     return ImageReport(
         version=version.number,
@@ -96,8 +100,8 @@ def _images(workspace: Workspace, table: Table, version: Version, rules: Rules) 
         shown_likes=SHOWN_LIKES,
         items=items,
         thumbnails=thumbnails,
-        quality=comparison(scored.scores, scored.activity, K) if scored else [],
-        exposure=exposure(scored.shown, like_counts) if scored else None,
+        quality=comparison(scored, GATE_K) if scored else [],
+        exposure=exposure(scored, GATE_K, ours.items.item_ids, like_counts) if scored else None,
         curves={name: version.run.history(f"train/{name}") for name in ("loss", "validation_loss")},
         evidence=taste_evidence(workspace, ours),
     )

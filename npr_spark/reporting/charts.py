@@ -14,7 +14,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from npr_spark.core.arrays import Array
 from npr_spark.reporting.evidence import RegionMap, Shares
-from npr_spark.results import Estimate
+from npr_spark.results import ResultChart
 
 STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",
@@ -44,12 +44,11 @@ def _drawing(chart: Chart, x: str, y: str) -> Iterator[Axes]:
     chart.svg = drawn.getvalue()
 
 
-def estimates(
-    title: str, x: str, y: str, lines: Mapping[str, Sequence[tuple[float, Estimate]]]
-) -> Chart:
-    chart = Chart(title, "Bars are 95% intervals over users. A point with too few hits has none.")
-    with _drawing(chart, x, y) as axes:
-        for name, points in lines.items():
+def estimates(result: ResultChart) -> Chart:
+    """Draw lines of estimates, with their intervals."""
+    caption = "Bars are 95% intervals over users. A point with too few hits has none."
+    with _drawing(chart := Chart(result.title, caption), result.x_label, result.y_label) as axes:
+        for name, points in result.lines.items():
             at, value, low, high = np.transpose([(n, e.value, e.low, e.high) for n, e in points])
             errors = np.maximum([value - low, high - value], 0)
             errors[np.isinf(errors)] = np.nan

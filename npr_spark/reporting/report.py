@@ -8,7 +8,7 @@ from npr_spark.models.versions.manifest import Manifest
 from npr_spark.reporting import charts
 from npr_spark.reporting.charts import Chart
 from npr_spark.reporting.evidence import Evidence
-from npr_spark.reporting.rendering import TEMPLATES
+from npr_spark.reporting.pages import TEMPLATES
 from npr_spark.reporting.user_views import Id, ItemView, UserView
 from npr_spark.results import ResultTable
 

@@ -1,6 +1,6 @@
-"""Scoring users in the executors: their lists, and the metrics of those lists."""
+"""Scoring users in the executors."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,18 +8,12 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from npr_spark.evaluation.tallies import tallies
 from npr_spark.models.versions.item_side import ItemSide
 from npr_spark.models.versions.manifest import Manifest
-from npr_spark.ranking.metrics import PER_USER
 from npr_spark.transforms.arrow_udfs import TableFunction, flat_map_batches
 
 USERS_PER_STEP = 4096
 STEPS_PER_TASK = 8  # a task costs a Python worker a third of a second before any work
-TALLIES = pa.schema(
-    {"ranker": pa.string(), "k": pa.int32(), "users": pa.int64(), "shown": pa.list_(pa.int32())}
-    | dict.fromkeys(PER_USER, pa.float64())
-)
 
 
 @dataclass(frozen=True)
@@ -94,26 +88,3 @@ def image_lists(
         "source": pa.string(),
     }
     return users.map(lists, pa.schema(schema))
-
-
-def list_metrics(
-    users: UserPartitions,
-    items: Callable[[], ItemSide],
-    lengths: Sequence[int],
-    memory_mb: float,
-) -> DataFrame:
-    """A row for each ranker and k: mean metrics, and how many distinct items were `shown`."""
-
-    def tally(rows: pa.Table) -> pa.Table:
-        return pa.Table.from_pylist(list(tallies(items(), rows, lengths, memory_mb)), TALLIES)
-
-    return (
-        users.map(tally, TALLIES)
-        .where("users > 0")
-        .groupBy("ranker", "k")
-        .agg(
-            F.sum("users").alias("users"),
-            *((F.sum(name) / F.sum("users")).alias(name) for name in PER_USER),
-            F.size(F.array_distinct(F.flatten(F.collect_list("shown")))).alias("shown"),
-        )
-    )

@@ -1,6 +1,7 @@
 """The gates of `train`, on stored checkpoints of synthetic likes in which groups share a taste."""
 
 import shutil
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,15 +11,15 @@ import pytest
 import torch
 
 from npr_spark.config.nightly import Gates
+from npr_spark.config.schema import Evaluate
 from npr_spark.core.arrays import indicator
 from npr_spark.evaluation.checkpoints import Checkpoint
 from npr_spark.evaluation.gate import (
     failure_against_champion,
     failure_against_popular,
-    is_finite,
 )
-from npr_spark.fitting.held_out_scores import compared_scores, held_out_scores
-from npr_spark.fitting.promotion import judge
+from npr_spark.fitting.held_out_scores import SCORES_FILE, Sample, held_out_scores, score_version
+from npr_spark.fitting.promotion import is_finite, judge
 from npr_spark.models.attributes import AttributeLifts
 from npr_spark.models.blend import Blend
 from npr_spark.models.factors import Factors
@@ -82,28 +83,79 @@ def store(tmp_path):
             own = [shards.bucket_of(user, buckets) == bucket for user in range(users)]
             pq.write_table(rows.filter(own), folder / shards.shard_file(bucket))
         files = ModelFiles(str(folder), "")
-        return Version(number, SimpleNamespace(files=lambda name=None: files))
+        run = SimpleNamespace(files=lambda name=None: files, folder=lambda _: nullcontext(folder))
+        return Version(number, run)
 
     return store
 
 
+def settings(evaluate=None, **gates):
+    return SimpleNamespace(gates=Gates(**gates), evaluate=evaluate or Evaluate())
+
+
 def refusal(version, champion, **gates):
-    return judge(version, champion, Gates(**gates))[1]
+    return judge(version, champion, settings(**gates))[1]
 
 
-def ndcgs(scored):
-    return [scores["ndcg"] for scores in scored.scores.values()]
+def scores_of(version, previous, **evaluate):
+    registry = SimpleNamespace(image_model="", replaced_by=lambda *_: previous)
+    return held_out_scores(registry, version, Evaluate(**evaluate))
 
 
-def test_as_many_shards_are_read_as_the_sample_needs(store, tmp_path, monkeypatch):
+def ndcgs(version, previous):
+    scores = scores_of(version, previous)
+    return [scores.metrics(ranker, 20)["ndcg"] for ranker in scores.rankers]
+
+
+def test_the_gate_stores_the_scores_that_it_judged_by(store, tmp_path):
+    champion, version = store(POOR), store(GOOD)
+    figures, _ = judge(version, champion, settings())
+    for folder in ("1", "2"):  # so that nothing can be scored again
+        shutil.rmtree(tmp_path / folder / "users")
+    scores = scores_of(version, champion)
+    assert scores.rankers == ["version 2", "version 1 (previous)", "most popular"]
+    assert figures == {f"NDCG of {x}": scores.means(x, 20, ITEMS)["ndcg"] for x in scores.rankers}
+    assert len(scores_of(version, champion, max_users=30, k=[3])) == 30
+
+
+def test_a_version_is_scored_again_if_the_stored_scores_do_not_serve(store, tmp_path, monkeypatch):
+    monkeypatch.setattr("npr_spark.fitting.held_out_scores.GATE_USERS", 150)
+    champion, version = store(POOR), store(GOOD)
+    judge(version, champion, settings(Evaluate(max_users=10)))
+    stored = scores_of(version, champion, max_users=150)
+    assert len(pq.read_table(tmp_path / "2" / SCORES_FILE)) == len(stored) == 150
+    assert len(scores_of(version, champion, max_users=300)) == 300
+    longer = scores_of(version, champion, max_users=150, k=[50])
+    assert len(longer.listed("version 2", 50)) == 150 * 50
+    assert longer.means("version 2", 20, ITEMS) == stored.means("version 2", 20, ITEMS)
+    (tmp_path / "2" / SCORES_FILE).unlink()  # as in a version of an earlier release
+    assert scores_of(version, champion, max_users=150).table.equals(stored.table)
+
+
+def test_a_large_catalog_gets_fewer_users_unless_more_are_asked_for(store, monkeypatch):
+    monkeypatch.setattr("npr_spark.fitting.held_out_scores.MOST_PAIRS", 320 * ITEMS)
+    version = store(GOOD)
+    assert len(scores_of(version, None)) == 320
+    assert len(scores_of(version, None, max_users=350)) == 350
+
+
+def test_a_version_with_no_test_likes_has_no_scores(store, tmp_path):
+    champion, version = store(GOOD), store(GOOD)
+    shard = tmp_path / "2" / shards.shard_file(0)
+    pq.write_table(pq.read_table(shard).slice(0, 0), shard)
+    assert refusal(version, champion).startswith("only 0 users have test likes")
+    assert judge(version, None, settings()) == ({}, None)
+    assert len(scores_of(version, None)) == 0
+
+
+def test_as_many_shards_are_read_as_the_sample_needs(store, tmp_path):
     champion, poor = store(GOOD, buckets=3), store(POOR, buckets=8)
     first = tmp_path / "2" / shards.shard_file(0)
     rows = pq.read_table(first)
     pq.write_table(rows.slice(0, 0), first)
     assert f"its NDCG on {USERS - len(rows)} users is" in refusal(poor, champion)
-    monkeypatch.setattr("npr_spark.fitting.held_out_scores.USERS", 120)
     (tmp_path / "2" / shards.shard_file(7)).unlink()
-    assert len(compared_scores(poor, champion).activity) == 120
+    assert len(score_version(poor, champion, Sample(120, 20)).scores) == 120
 
 
 @pytest.mark.parametrize(
@@ -111,7 +163,7 @@ def test_as_many_shards_are_read_as_the_sample_needs(store, tmp_path, monkeypatc
 )
 def test_a_champion_that_knows_fewer_users_is_given_their_likes(store, then, now):
     champion = store(GOOD, users=50, seed=0, id_type=then)
-    ours, theirs, popular = ndcgs(compared_scores(store(GOOD, id_type=now), champion))
+    ours, theirs, popular = ndcgs(store(GOOD, id_type=now), champion)
     assert len(ours) == USERS
     assert theirs.tolist() == ours.tolist()
     assert theirs.mean() > 3 * popular.mean()
@@ -119,7 +171,7 @@ def test_a_champion_that_knows_fewer_users_is_given_their_likes(store, then, now
 
 def test_a_champion_lists_no_item_that_has_left_the_catalog(store):
     champion = store(np.vstack([GOOD, 2 * GOOD]))
-    ours, theirs, _ = ndcgs(compared_scores(store(GOOD), champion))
+    ours, theirs, _ = ndcgs(store(GOOD), champion)
     assert theirs.tolist() == ours.tolist()
 
 
@@ -127,7 +179,7 @@ def test_a_champion_gets_the_attributes_of_new_users():
     lifts = AttributeLifts(pa.array(["a=0", "a=1"]), torch.from_numpy(GOOD[:, :2]))
     items = ItemSide(pa.array(range(ITEMS)), scorer(GOOD), Popularity(torch.ones(ITEMS)), lifts)
     rows = pa.table({"vector": [[0.0, 1.0], [0.0, 0.0]], "likes": [[7, 3], []]})
-    told = Checkpoint("ours", items, rows).knowledge()
+    told = Checkpoint("ours", items, rows).user_inputs()
     assert told["attributes"].to_pylist() == [["a=1"], []]
     assert told["liked"].to_pylist() == [[7, 3], []]
 
@@ -153,6 +205,7 @@ def test_a_like_that_a_champion_of_another_split_has_seen_is_no_test_like(store)
     unseen = (split(0)[2] * split(1)[2]).nnz
     assert refusal(version, champion).startswith(f"only {unseen} users have test likes")
     assert refusal(version, champion, tolerance=1) is None
+    assert len(scores_of(version, champion)) == USERS  # `evaluate` still gets every test like
     unpersonal = store(np.ones_like(GOOD))
     assert refusal(unpersonal, champion, tolerance=1).endswith("gates.beat_popular=false")
 
@@ -170,7 +223,9 @@ def test_a_champion_that_cannot_be_read_is_no_pass(store, tmp_path, name):
     assert "the files of version 1 cannot be read" in found
     assert found.endswith(ACCEPT)
     assert refusal(version, champion, tolerance=1) is None
-    assert list(held_out_scores(version, champion).scores) == ["version 2", "most popular"]
+    assert scores_of(version, champion).rankers == ["version 2", "most popular"]
+    (tmp_path / "2" / SCORES_FILE).unlink()
+    assert scores_of(version, champion).rankers == ["version 2", "most popular"]
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,14 @@ from scipy import sparse
 
 from npr_spark.core.arrays import indicator
 from npr_spark.evaluation import bootstrap
-from npr_spark.evaluation.comparison import HeldOut, comparison
-from npr_spark.experiments import search
-from npr_spark.experiments.paper_findings import SHOWN, findings
+from npr_spark.evaluation.comparison import comparison, exposure
+from npr_spark.evaluation.scores import Scores
+from npr_spark.experiments import tuning
 from npr_spark.experiments.paper_grid import PRESETS, paper_grid
+from npr_spark.experiments.paper_results import SHOWN, paper_tables
 from npr_spark.reporting import charts
 from npr_spark.reporting.evidence import TasteSample
-from npr_spark.reporting.exposure import exposure
-from npr_spark.results import cell_text
+from npr_spark.results import ResultChart, cell_text
 
 
 def test_an_interval_is_about_two_standard_errors_each_way(rng):
@@ -69,11 +69,43 @@ def test_intervals_hold_the_true_value_however_few_the_hits(rng, expected_hits):
 
 def test_a_chart_draws_a_point_that_has_no_interval():
     points = [(5, bootstrap.mean(hits(1))), (10, bootstrap.mean(hits(50)))]
-    assert b"<svg" in charts.estimates("recall", "k", "recall@k", {"NPR": points}).svg
+    assert b"<svg" in charts.estimates(ResultChart("recall", "k", "recall@k", {"NPR": points})).svg
+
+
+def scores_of(truth, activity=None, **lists):
+    """Scores from each user's held-out item ids, and each ranker's list for each user."""
+    users = {
+        "user_id": range(len(truth)),
+        "activity": activity or [0] * len(truth),
+        "known": pa.array([[]] * len(truth), pa.list_(pa.int64())),
+        "truth": truth,
+    }
+    tables = {
+        ranker: pa.Table.from_pylist(
+            [
+                {"row": row, "rank": rank, "item_id": item}
+                for row, items in enumerate(by_user)
+                for rank, item in enumerate(items)
+            ]
+        )
+        for ranker, by_user in lists.items()
+    }
+    return Scores.of(pa.table(users), tables, 20)
+
+
+def test_stored_lists_give_the_means_at_any_shorter_length():
+    scores = scores_of([[1, 2], [3]], ours=[[1, 7, 2], [7, 3, 8]])
+    assert scores.means("ours", 1, catalog_size=10) == pytest.approx(
+        {"precision": 0.5, "recall": 0.25, "ndcg": 0.5, "map": 0.5, "hit_rate": 0.5}
+        | {"f1": 1 / 3, "coverage": 0.2}
+    )
+    at_3 = scores.means("ours", 3, catalog_size=10)
+    assert (at_3["recall"], at_3["coverage"]) == (1, 0.5)
 
 
 def test_brought_lists_lose_known_likes_and_repeats_but_not_unknown_items():
-    held_out = HeldOut(pa.array([[1], [], [5]]), pa.array([[2, 3], [4], [6]]))
+    likes = {"known": [[1], [], [5]], "truth": [[2, 3], [4], [6]]}
+    users = pa.table({"user_id": ["a", "b", "c"], "activity": [1, 0, 1], **likes})
     rows = [
         (0, 30, "x"),
         (0, 10, "1"),
@@ -83,19 +115,21 @@ def test_brought_lists_lose_known_likes_and_repeats_but_not_unknown_items():
         (1, 0, "y"),
         (1, 1, "4"),
     ]
-    scores = held_out.scores(pa.table(list(zip(*rows, strict=True)), ["row", "rank", "item_id"]), 2)
-    assert scores["recall"].tolist() == [0.5, 1, 0]
-    assert scores["ndcg"][1] == pytest.approx(1 / np.log2(3))
-    assert scores["filled"].tolist() == [1, 1, 0]
+    lists = pa.table(list(zip(*rows, strict=True)), ["row", "rank", "item_id"])
+    scores = Scores.of(users, {"theirs": lists}, 2)
+    assert scores.listed("theirs", 2).to_pylist() == ["2", "x", "y", "4"]
+    assert scores.metrics("theirs", 2)["recall"].tolist() == [0.5, 1, 0]
+    assert scores.metrics("theirs", 2)["ndcg"][1] == pytest.approx(1 / np.log2(3))
+    assert comparison(scores, 2)[0].rows[0][1] == "67%"
 
 
 def test_a_comparison_gives_our_gain_overall_and_in_each_band_of_activity():
-    theirs = dict.fromkeys(["recall", "ndcg", "filled"], np.ones(4))
-    ours = theirs | {"ndcg": np.array([1.0, 1, 1, 3])}
-    overall, bands = comparison({"us": ours, "them": theirs}, np.array([0, 6, 6, 7]), 10)
-    assert overall.rows[1][-1].value == 0.5
+    theirs = [[1], [1], [1], [8, 9, 1]]  # a hit at rank 3 is worth half
+    scores = scores_of([[1]] * 4, activity=[0, 6, 6, 7], us=[[1]] * 4, them=theirs)
+    overall, bands = comparison(scores, 10)
+    assert overall.rows[1][-1].value == pytest.approx(4 / 3.5 - 1)
     gains = [(*row[:2], row[-1].value) for row in bands.rows if row[2] == "them"]
-    assert gains == [("0", 1, 0), ("1 to 6", 2, 0), ("7 to 19", 1, 2)]
+    assert gains == [("0", 1, 0), ("1 to 6", 2, 0), ("7 to 19", 1, 1)]
 
 
 def test_a_claim_holds_only_when_its_whole_interval_is_above_zero(rng):
@@ -108,7 +142,7 @@ def test_a_claim_holds_only_when_its_whole_interval_is_above_zero(rng):
         "NPR-noact": noise[::-1],
     }
     results = {n: dict.fromkeys(SHOWN.values(), x) | {"likes": likes} for n, x in levels.items()}
-    claims, *tables = findings(results, preset)
+    claims, *tables = paper_tables(results, preset)
     found = {claim: (gain.value, verdict) for claim, _, gain, verdict in claims.rows}
     assert found["C-NPR over NPR, for cold users"] == (pytest.approx(0.5), "held")
     assert found["NPR over NCF"] == (pytest.approx(-0.5), "reversed")
@@ -117,7 +151,9 @@ def test_a_claim_holds_only_when_its_whole_interval_is_above_zero(rng):
 
 
 def test_exposure_counts_distinct_items_and_tiers_of_popularity():
-    (row,) = exposure({"us": np.array([99, 99, 95, 0])}, np.arange(100)).rows
+    scores = scores_of([[1], [2]], us=[[99, 95], [99, 0]])
+    row, held_out = exposure(scores, 20, pa.array(range(100)), np.arange(100)).rows
+    assert held_out == ["the held-out likes", "2.0%", "2", "0%", "0%", "0%", "100%"]
     assert row == ["us", "3.0%", "97", "50%", "25%", "0%", "25%"]
 
 
@@ -135,7 +171,7 @@ def test_evidence_tells_a_planted_taste_from_chance(rng):
 
 
 def test_a_grid_search_tries_every_combination():
-    search.grid_search({"a": [1, 2], "b": [True, False]}, (tried := []).append)
+    tuning.grid_search({"a": [1, 2], "b": [True, False]}, (tried := []).append)
     assert [tuple(p.values()) for p in tried] == [(1, True), (1, False), (2, True), (2, False)]
 
 
@@ -145,14 +181,14 @@ def test_optuna_closes_in_on_the_best_within_the_ranges_and_stops_when_told():
 
     def score(point):
         if len(tried) == 40:
-            raise search.OutOfTimeError
+            raise tuning.OutOfTimeError
         tried.append(point)
         return -abs(np.log(point["rate"] / 0.003))
 
     space = {"rate": [1e-4, 1.0], "width": [8, 16]}
-    search.optuna_search(space, score, time.monotonic(), seed=0)
+    tuning.optuna_search(space, score, time.monotonic(), seed=0)
     assert not tried
-    search.optuna_search(space, score, float("inf"), seed=0)
+    tuning.optuna_search(space, score, float("inf"), seed=0)
     assert {point["width"] for point in tried} <= set(range(8, 17))
     assert 0.001 < np.median([point["rate"] for point in tried[20:]]) < 0.01
 

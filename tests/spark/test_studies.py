@@ -14,13 +14,13 @@ from npr_spark.config.train import Train
 from npr_spark.core.synthetic import synthetic_likes
 from npr_spark.errors import DataError
 from npr_spark.experiments import paper_grid
+from npr_spark.experiments.trials import Trials
 from npr_spark.jobs.compare import compare
 from npr_spark.jobs.experiment import experiment
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
-from npr_spark.jobs.trials import Trials
 from npr_spark.jobs.tune import tune
 from npr_spark.transforms.split import with_parts
 
@@ -68,7 +68,7 @@ def test_an_experiment_resumes_where_it_stopped(workspace_in, tmp_path, monkeypa
     workspace = workspace_in(
         tmp_path, sources, "experiment.preset=quick", "features.topic.dimensions=8"
     )
-    fitted, scores = [], Trials.scores
+    fitted, scores = [], Trials.metrics
 
     def interrupted_once(trials, config, report):
         fitted.append(config)
@@ -76,7 +76,7 @@ def test_an_experiment_resumes_where_it_stopped(workspace_in, tmp_path, monkeypa
             raise KeyboardInterrupt
         return scores(trials, config, report)
 
-    monkeypatch.setattr(Trials, "scores", interrupted_once)
+    monkeypatch.setattr(Trials, "metrics", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
         experiment(workspace)
     found = experiment(workspace)
@@ -90,7 +90,7 @@ def test_an_experiment_resumes_where_it_stopped(workspace_in, tmp_path, monkeypa
     assert len(done) == models
     metrics = done[0].data.metrics
     assert metrics["recall_at_10_low"] < metrics["recall_at_10"] < metrics["recall_at_10_high"]
-    assert [finding.title.split(":")[0] for finding in found[1:-2]] == [
+    assert [table.title.split(":")[0] for table in found[1:-2]] == [
         "Figures 8 and 9", "Table 2", "Table 3", "Table 4", "Table 5", "Footnotes",
     ]  # fmt: skip
     assert "Figure 10" in Path(workspace.config.warehouse, "_experiment/quick.html").read_text()

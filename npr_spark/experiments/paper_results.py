@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from npr_spark.evaluation import bootstrap
-from npr_spark.evaluation.comparison import Scores
+from npr_spark.evaluation.scores import UserMetrics
 from npr_spark.experiments.paper_grid import FAMILIES, FOOTNOTES, OURS, Preset, curve_point
-from npr_spark.results import Estimate, Gain, ResultTable
+from npr_spark.results import Estimate, Gain, ResultChart, ResultTable
 
 COLD_BELOW = 7
 LENGTHS = (5, 10, 15)
@@ -13,11 +13,11 @@ WITHOUT_CONTEXT = ("NPR", "NPR-noact", "BPR", "NCF", "MLP")
 GAINED = [f"{metric}_at_{k}" for metric in ("precision", "recall") for k in (5, 10)]
 SHOWN = {f"{m[0]}@{k}": f"{m}_at_{k}" for m in ("precision", "recall") for k in LENGTHS}
 
-Results = Mapping[str, Scores]
+Results = Mapping[str, UserMetrics]
 
 
-def findings(results: Results, preset: Preset) -> list[ResultTable]:
-    """The claims come first. What the items' contexts do not allow is left out."""
+def paper_tables(results: Results, preset: Preset) -> list[ResultTable]:
+    """Return the claims, then the tables, less what the items' contexts do not allow."""
     cold = {
         name: {metric: each[scores["likes"] < COLD_BELOW] for metric, each in scores.items()}
         for name, scores in results.items()
@@ -38,7 +38,7 @@ def findings(results: Results, preset: Preset) -> list[ResultTable]:
         _table("The default recipe", results, ["C-NPR" if "C-NPR" in results else "NPR", OURS]),
     ]
     points = [
-        [name, draws, f1] for name, curve in curves(results, preset).items() for draws, f1 in curve
+        [name, draws, f1] for name, curve in _curves(results, preset).items() for draws, f1 in curve
     ]
     return [
         ResultTable(
@@ -51,7 +51,20 @@ def findings(results: Results, preset: Preset) -> list[ResultTable]:
     ]
 
 
-def curves(results: Results, preset: Preset) -> dict[str, list[tuple[float, Estimate]]]:
+def paper_charts(results: Results, preset: Preset) -> list[ResultChart]:
+    """Return Figures 8 to 10."""
+    charts = []
+    for metric in ("precision", "recall"):
+        lines = {
+            name: [(k, bootstrap.mean(results[name][f"{metric}_at_{k}"])) for k in LENGTHS]
+            for name in WITHOUT_CONTEXT
+        }
+        charts.append(ResultChart(f"Figures 8 and 9: {metric}", "k", f"{metric}@k", lines))
+    curves = _curves(results, preset)
+    return [*charts, ResultChart("Figure 10: sample size", "draws a like", "F1@10", curves)]
+
+
+def _curves(results: Results, preset: Preset) -> dict[str, list[tuple[float, Estimate]]]:
     def f1(name: str) -> Estimate:
         return bootstrap.f1(results[name]["precision_at_10"], results[name]["recall_at_10"])
 
@@ -62,8 +75,8 @@ def curves(results: Results, preset: Preset) -> dict[str, list[tuple[float, Esti
     }
 
 
-def _gain(ours: Scores, theirs: Scores) -> Gain | None:
-    """The paper's "avg Δ", over both precision and recall."""
+def _gain(ours: UserMetrics, theirs: UserMetrics) -> Gain | None:
+    """Return the paper's "avg Δ", over both precision and recall."""
     return bootstrap.gain([ours[name] for name in GAINED], [theirs[name] for name in GAINED])
 
 
