@@ -61,6 +61,9 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
     console.print(shown)
 
 
-def findings(found: Iterable[ResultTable]) -> None:
-    for finding in found:
-        table(cell_text(finding.title), finding.columns, finding.rows)
+def result(returned: Any) -> None:
+    """Print the tables among what a job has returned."""
+    tables = getattr(returned, "tables", returned)
+    for each in tables if isinstance(tables, list) else []:
+        if isinstance(each, ResultTable):
+            table(cell_text(each.title), each.columns, each.rows)

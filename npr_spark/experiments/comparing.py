@@ -28,13 +28,15 @@ def hold_out(study: Workspace) -> pa.Table:
     if not len(sampled) or earlier.isEmpty():
         empty_side = "before" if len(sampled) else "after"
         raise DataError(f"no like comes {empty_side} the split. See compare.cutoff.")
-    warehouse.write("likes", earlier, likes.notes)
+    warehouse.write("likes", earlier, likes.metadata)
     if settings.cutoff:
         rows = items.rows.drop("item")
         if config.ingest.keeps_only_liked_items():  # being there would tell of a later like
             rows = catalog.among(rows, earlier, "item_id")
         existing = _existing_items(rows, earlier, settings.cutoff)
-        warehouse.write("items", catalog.catalog(earlier, existing, liked_only=False), items.notes)
+        warehouse.write(
+            "items", catalog.catalog(earlier, existing, liked_only=False), items.metadata
+        )
     return sampled
 
 

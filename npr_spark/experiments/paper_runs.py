@@ -54,13 +54,14 @@ def grid_metrics(trials: Trials, preset: Preset, parent: Run) -> dict[str, UserM
 
 def _model_metrics(name: str, config: Config, trials: Trials, parent: Run) -> UserMetrics:
     """Read a model's metrics from the finished run with its settings, or else fit it."""
+    features = trials.inputs.metadata.get("item_features")
     params = {
         "recipe": config.train.recipe,
         **asdict(config.train.settings()),
         **config.sample.model_dump(include={"draws_per_like", "negatives"}),
         "contexts": config.features.model_dump(include=set[str](config.train.contexts or ())),
         "image_network": config.features.images.network,
-        "image_revision": trials.inputs.notes.get("item_features", {}).get("image_revision"),
+        "image_revision": features and features.image_revision,
         "release": metadata.version("npr-spark"),
     }
     registry, key = trials.study.registry, key_of([parent.id, params])

@@ -43,7 +43,7 @@ def _without_test_likes(workspace: Workspace) -> Workspace:
     likes = study.warehouse.read("likes")
     shares = config.sample.model_dump(include={"validation", "test"})
     parted = with_parts(likes.rows, seed=config.seed, latest=bool(recency), **shares)
-    kept = parted.where("split != 'test'").select(*likes.rows.columns)
-    study.warehouse.write("likes", kept, likes.notes)
+    kept = parted.where("split != 'test'").select(*likes.columns)
+    study.warehouse.write("likes", kept, likes.metadata)
     sample(study)
     return study

@@ -126,7 +126,7 @@ def test_show_prints_the_published_lists_with_their_reasons(workspace, monkeypat
     assert all(row[-1] for row in shop.rows)
     monkeypatch.setattr(display.console, "_width", 400)
     with display.console.capture() as terminal:
-        display.findings(found)
+        display.result(found)
     assert TITLE in terminal.get()
     with pytest.raises(DataError, match="no list for the user ' OR 1=1"):
         show(workspace, "' OR 1=1")
