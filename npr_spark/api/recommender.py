@@ -8,10 +8,10 @@ from typing import Any, Self
 from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.api.inputs import Data, as_source, without_frames
-from npr_spark.api.results import finding_frame, metrics_frame
+from npr_spark.api.results import result_frame
 from npr_spark.config import Config, load_config
 from npr_spark.config.loading import config_of, updated
-from npr_spark.errors import ConfigError
+from npr_spark.errors import ConfigError, DataError
 from npr_spark.job_specs import FOR_IMAGES, FOR_PRODUCTS
 from npr_spark.jobs import evaluate
 from npr_spark.pipeline.runner import Runner
@@ -111,13 +111,15 @@ class Recommender:
 
     def evaluate(self) -> DataFrame:
         """The champion on held-out likes, beside the most popular items: a row for each k."""
-        return metrics_frame(self.spark, evaluate.image_metrics(self._workspace()))
+        if not (metrics := evaluate.image_metrics(self._workspace())):
+            raise DataError("there are no test likes to score: see sample.test")
+        return result_frame(self.spark, evaluate.Evaluation(metrics, []).tables[0])
 
     def compare(self, **lists: Data) -> DataFrame:
         """Score a model with these settings, MLlib's ALS and your `lists` on the same likes."""
         sources = {name: as_source(name, data) for name, data in lists.items()}
         chosen = self.with_settings(compare={"lists": sources})
-        return finding_frame(self.spark, chosen._run_one("compare")[0])
+        return result_frame(self.spark, chosen._run_one("compare")[0])
 
     def report(self) -> str:
         """Write one HTML page on the lists and the data, and return where it is."""

@@ -47,7 +47,7 @@ class Cleaning(Steps):
             until = f"a clean after {until + timedelta(minutes=1):%Y-%m-%d %H:%M} UTC"  # rounded up
         self.holding.append([where, what, until])
 
-    def findings(self) -> list[ResultTable]:
+    def tables(self) -> list[ResultTable]:
         tables = [
             ResultTable(
                 "Would delete" if self.dry_run else "Deleted", ["from", "what"], self.deleted

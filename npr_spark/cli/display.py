@@ -1,7 +1,7 @@
 """What the terminal shows. Users' text is printed as it is, never as markup."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
@@ -61,27 +61,9 @@ def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) 
     console.print(shown)
 
 
-def findings(found: Iterable[ResultTable]) -> None:
-    for finding in found:
-        table(cell_text(finding.title), finding.columns, finding.rows)
-
-
 def result(returned: Any) -> None:
     """Print the tables among what a job has returned."""
-    if hasattr(returned, "images"):
-        image_metrics(returned.images)
-        product_metrics(returned.products)
-    elif isinstance(returned, list):
-        findings(each for each in returned if isinstance(each, ResultTable))
-
-
-def image_metrics(by_ranker: Mapping[tuple[str, int], Mapping[str, float]]) -> None:
-    if by_ranker:
-        names = next(iter(by_ranker.values()))
-        rows = ([*key, *values.values()] for key, values in by_ranker.items())
-        table("On held-out likes", ["ranker", "k", *names], rows)
-
-
-def product_metrics(by_rank: Sequence[Mapping[str, object]]) -> None:
-    if by_rank:
-        table("On judged products", list(by_rank[0]), (list(row.values()) for row in by_rank))
+    tables = getattr(returned, "tables", returned)
+    for each in tables if isinstance(tables, list) else []:
+        if isinstance(each, ResultTable):
+            table(cell_text(each.title), each.columns, each.rows)

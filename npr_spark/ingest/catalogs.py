@@ -23,7 +23,7 @@ def merged_lists(lists: Column | str) -> Column:
     return F.sort_array(F.array_distinct(F.flatten(F.collect_list(lists))))
 
 
-def with_item_indices(items: DataFrame, broadcast: bool) -> DataFrame:
+def with_item_indices(items: DataFrame, broadcast: bool = False) -> DataFrame:
     """Return the items with `item`, which numbers them from 0 in the order of their ids.
 
     Only the ids are sorted. With `broadcast`, which suits few ids, no wide row is shuffled either.

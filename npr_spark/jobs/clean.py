@@ -38,12 +38,12 @@ def clean(workspace: Workspace, dry_run: bool = False) -> list[ResultTable]:
             with job.step(subject):
                 part(job)
     if job.failed:
-        raise UnfinishedError(": ".join(job.failed[0]), job.findings())
+        raise UnfinishedError(": ".join(job.failed[0]), job.tables())
     if not job.deleted:
         log.info("there is nothing to delete")
     if job.erasure and not (job.holding or dry_run):
         log.info("nothing holds a deleted user any more")
-    return job.findings()
+    return job.tables()
 
 
 def _lock_studies(workspace: Workspace, locks: ExitStack) -> bool:

@@ -87,7 +87,9 @@ def test_unusable_rows_and_values_are_rejected_up_to_a_share_past_which_nothing_
         ingest(workspace_in(tmp_path, sources))
     with pytest.raises(DataError, match=r"items\.jsonl: 4 of 14 .*max_rejected_share \(0\.25\)"):
         ingest(workspace_in(tmp_path, sources, "ingest.max_rejected_share=0.25"))
-    assert {workspace.warehouse.read(n).version for n in ("likes", "items", "rejected")} == {0}
+    assert {workspace.warehouse.state(n).data_version for n in ("likes", "items", "rejected")} == {
+        0
+    }
 
 
 def test_a_sparse_column_with_no_readable_value_is_refused(workspace_in, tmp_path):
