@@ -109,13 +109,8 @@ def _check_sources(checks: Checklist, workspace: Workspace) -> None:
 
     def show(name: str, source: Source) -> None:
         check_sources(config, "sources", {name: source})
-<<<<<<< HEAD
         read[name] = loader.load(name, source)
-        display.findings([_first_rows(f"{name}, from {source}", read[name])])
-=======
-        read[name] = intake.read(name, source)
-        display.result([preview.first_rows(f"{name}, from {source}", read[name])])
->>>>>>> main
+        display.result([_first_rows(f"{name}, from {source}", read[name])])
 
     def match(likes: Likes) -> None:
         match_likes(likes, config.sources, read)
@@ -126,11 +121,7 @@ def _check_sources(checks: Checklist, workspace: Workspace) -> None:
         for name, source in config.sources:
             if source:
                 checks.passes(name, partial(show, name, source))
-<<<<<<< HEAD
-        display.findings(each for each in (loader.summary(), _joins(read)) if each.rows)
-=======
-        display.result([each for each in (intake.summary(), preview.joins(read)) if each.rows])
->>>>>>> main
+        display.result([each for each in (loader.summary(), _joins(read)) if each.rows])
         if config.sources.likes and "likes" in read:
             checks.passes("ids", partial(match, config.sources.likes))
 
