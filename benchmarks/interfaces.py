@@ -12,7 +12,7 @@ from benchmarks.measure import Rows, new_folder
 from benchmarks.scale import paper_large
 from npr_spark.cli.demo import write_demo
 from npr_spark.config import load_config
-from npr_spark.storage.session import DELTA_PACKAGE
+from npr_spark.storage.jvm import DELTA_PACKAGE
 
 SCRIPTS = Path(__file__).parents[1] / "jobs"
 BATCH = 1000

@@ -12,7 +12,7 @@ from urllib.request import Request, urlopen
 
 import psutil
 
-from npr_spark.storage import session
+from npr_spark.storage import jvm, session
 
 BIN = Path(sys.executable).parent
 START_SECONDS = 180
@@ -69,8 +69,8 @@ def connect_server(folder):
     }
     command = [
         *(BIN / "spark-submit", "--master", "local[2]", "--driver-memory", "3g"),
-        *("--packages", session.DELTA_PACKAGE, *conf_options(properties)),
-        *("--driver-java-options", f"{session.JAVA_OPTIONS} {session.QUICK_START}"),
+        *("--packages", jvm.DELTA_PACKAGE, *conf_options(properties)),
+        *("--driver-java-options", " ".join([*jvm.JAVA_OPTIONS, jvm.QUICK_COMPILER])),
         *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer"),
     ]
     with serving(command, port, folder / "connect.log"):

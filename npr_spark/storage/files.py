@@ -1,5 +1,6 @@
 """Opening a path or a URL without Spark, on the driver or on an executor."""
 
+import os
 import re
 import shutil
 import time
@@ -93,7 +94,11 @@ def write(location: str, data: bytes) -> None:
 
 def copy_whole(source: Path, target: Path) -> None:
     """Copy a local file so that the target is never seen half written."""
-    partial = target if is_volume(str(target)) else target.with_name(f".{target.name}.partial")
+    partial = (
+        target
+        if is_volume(str(target))
+        else target.with_name(f".{target.name}.{os.getpid()}.partial")
+    )
     shutil.copyfile(source, partial)
     if partial != target:
         partial.replace(target)

@@ -1,5 +1,6 @@
 """MLflow's SQLite store, whose artifacts lie in a warehouse's `_mlflow` folder."""
 
+import shutil
 import sqlite3
 import tempfile
 from contextlib import closing
@@ -7,9 +8,12 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
+import mlflow
 from mlflow import MlflowClient
 
 from npr_spark.config.schema import sqlite_uri
+from npr_spark.storage import files
+from npr_spark.storage.startup_cache import cache_file
 
 ARTIFACTS = "/_mlflow/artifacts"
 # Where MLflow keeps a run's absolute location: table, column, and the column that names the run.
@@ -21,9 +25,20 @@ LOCATIONS = [
 
 
 def create_whole(database: Path) -> None:
-    """MLflow makes its tables in many steps, and cannot open a file that lacks the later ones."""
+    """Create an empty store, by copying one that was made before if there is one."""
+    template = cache_file(f"mlflow-{mlflow.__version__}.db")
+    # MLflow makes its tables in many steps, and cannot open a file that lacks the later ones.
     with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
-        MlflowClient(sqlite_uri(made := Path(scratch, database.name)))
+        made = Path(scratch, database.name)
+        if template and template.exists():
+            shutil.copyfile(template, made)
+        else:
+            MlflowClient(sqlite_uri(made))
+            if template:
+                files.copy_whole(made, template)
+        with closing(sqlite3.connect(made)) as store, store:  # MLflow's own default experiment
+            artifacts = (database.parent / "artifacts").as_uri()
+            store.execute("UPDATE experiments SET artifact_location = ?", (artifacts,))
         if not database.exists():
             made.rename(database)
 

@@ -1,11 +1,8 @@
 """The Spark session of a process of our own, however that was started."""
 
 import os
-import sys
-import tempfile
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from typing import Any, cast
 
 import pyspark
@@ -19,13 +16,15 @@ from npr_spark.config.section import in_sparks_own_catalog
 from npr_spark.databricks import on_databricks
 from npr_spark.errors import ConfigError, SetupError
 from npr_spark.extras import require_extra
-from npr_spark.storage.java import require_java
+from npr_spark.storage.jvm import DELTA_PACKAGE, start_context, with_listed
 
-SPARK_SERIES = ".".join(pyspark.__version__.split(".")[:2])
-DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_SERIES}_2.13:4.4.1"
 DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 DELTA_CATALOG = {
     "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog"
+}
+NEW_SESSION = DELTA_CATALOG | {
+    # It notes where each column was made, which takes several calls to the JVM each time.
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
 }
 EVERYWHERE = {
     "spark.sql.session.timeZone": "UTC",
@@ -52,45 +51,32 @@ OWN_JVM = {
     "spark.master": "local[*]",
     "spark.driver.memory": "3g",
 }
-# The deep stack is for ALS, whose tasks grow with its iterations.
-JAVA_OPTIONS = "-Xss8m -XX:+UseParallelGC -XX:MetaspaceSize=400m -XX:+UseTransparentHugePages"
-# On short work, the optimising compiler takes more time than it gives back.
-QUICK_START = "-XX:TieredStopAtLevel=1"
-JAR_LISTS = ("spark.jars", "spark.jars.packages", "spark.driver.extraClassPath")
 SESSION_PROPERTIES = ("spark.sql.", "spark.databricks.")
 CONNECT_RETRIES = 4  # about five seconds
 
 
 def start_spark(properties: Mapping[str, object], little_data: bool = False) -> SparkSession:
-    """A session with Delta. What spark-submit was given comes first, then `properties`."""
+    """Return a session with Delta. What spark-submit was given comes first, then `properties`."""
     chosen = {key: str(value) for key, value in properties.items()}
     if on_databricks():
         return SparkSession.Builder().config(map={**EVERYWHERE, **chosen}).getOrCreate()
     if server := connect_server(properties):
         return _connected(server, EVERYWHERE | chosen)
+    if active := SparkSession.getActiveSession():
+        return active
     if "PYSPARK_GATEWAY_PORT" in os.environ:
         return _submitted(chosen)
-    require_java()
-    os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    java = {"spark.driver.extraJavaOptions": f"{JAVA_OPTIONS} {QUICK_START * little_data}"}
-    if not any("delta-spark" in chosen.get(key, "") for key in JAR_LISTS):
-        chosen = _listing(chosen, "spark.jars.packages", DELTA_PACKAGE)
-    with _stderr_to_file() as log:
-        try:
-            return _builder(OWN_JVM | java | chosen).getOrCreate()
-        except Exception as error:
-            raise SetupError(
-                f"Spark did not start: see {log}. Its first start fetches Delta from Maven "
-                "Central. Without that, list Delta's jars under `spark: {spark.jars: ...}`."
-            ) from error
+    context = start_context(_with_defaults(OWN_JVM | chosen), little_data)
+    return SparkSession(context)
 
 
 def connect_server(properties: Mapping[str, object]) -> str | None:
+    """Return the address of the Spark Connect server to use, if there is one."""
     return os.environ.get("SPARK_REMOTE") or str(properties.get("spark.remote", "")) or None
 
 
 def require_lasting_catalog(spark: SparkSession, config: Config) -> None:
-    """Spark's built-in catalog, unless it has a metastore, ends with its JVM."""
+    """Refuse a warehouse in Spark's built-in catalog, if that would end with this process."""
     if not in_sparks_own_catalog(config.warehouse):
         return
     in_memory = spark.conf.get("spark.sql.catalogImplementation") == "in-memory"
@@ -131,29 +117,16 @@ def _submitted(properties: Mapping[str, str]) -> SparkSession:
         raise SetupError(
             f"Spark lacks Delta. Give spark-submit `--packages {DELTA_PACKAGE}`, or its jars."
         ) from None
-    return _builder({**properties, **dict(pyspark.SparkConf(_jvm=jvm).getAll())}).getOrCreate()
+    submitted = dict(pyspark.SparkConf(_jvm=jvm).getAll())
+    return (
+        SparkSession.Builder()
+        .config(map={**_with_defaults({**properties, **submitted})})
+        .getOrCreate()
+    )
 
 
-def _builder(properties: Mapping[str, str]) -> SparkSession.Builder:
+def _with_defaults(properties: Mapping[str, str]) -> dict[str, str]:
+    """Return the properties of a new session, with ours where they say nothing."""
     local = ONE_MACHINE if properties["spark.master"].startswith("local") else {}
-    extended = _listing(properties, "spark.sql.extensions", DELTA_EXTENSION)
-    return SparkSession.Builder().config(map={**DELTA_CATALOG, **EVERYWHERE, **local, **extended})
-
-
-def _listing(properties: Mapping[str, str], key: str, value: str) -> dict[str, str]:
-    """With a value added to a property that is a list."""
-    values = dict.fromkeys([*filter(None, properties.get(key, "").split(",")), value])
-    return {**properties, key: ",".join(values)}
-
-
-@contextmanager
-def _stderr_to_file() -> Iterator[str]:
-    """A JVM that starts in here keeps the file as its stderr, which is where Spark logs."""
-    terminal = os.dup(2)
-    with tempfile.NamedTemporaryFile(prefix="npr-spark-", suffix=".log", delete=False) as log:
-        os.dup2(log.fileno(), 2)
-        try:
-            yield log.name
-        finally:
-            os.dup2(terminal, 2)
-            os.close(terminal)
+    extended = with_listed(properties, "spark.sql.extensions", DELTA_EXTENSION)
+    return {**NEW_SESSION, **EVERYWHERE, **local, **extended}

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.processes import LOOPBACK_ONLY
 from benchmarks.servers import BIN, environment
-from npr_spark.storage.session import DELTA_PACKAGE
+from npr_spark.storage.jvm import DELTA_PACKAGE
 
 ROOT = Path(__file__).parents[2]
 HADOOP_AWS = "org.apache.hadoop:hadoop-aws:3.4.1"

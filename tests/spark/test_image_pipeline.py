@@ -26,7 +26,7 @@ from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
 from npr_spark.models.versions.item_side import ItemSide
-from npr_spark.storage.session import DELTA_PACKAGE
+from npr_spark.storage.jvm import DELTA_PACKAGE
 
 K, ITEMS, NO_LIKES, FAN = 5, 120, "007", "likes nearly everything"
 MODEL = "npr-spark-images"
