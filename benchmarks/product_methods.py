@@ -22,22 +22,24 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from npr_spark.config.schema import Images, Recommend
 from npr_spark.features.images.network import ImageNetwork
 from npr_spark.products.enrichment import TagPool
-from npr_spark.products.fitting import fit_products
-from npr_spark.products.mentions import all_texts
+from npr_spark.products.model import ProductModel
+from npr_spark.products.columns import text_lists
+from npr_spark.products.mentions import TEXT_WEIGHTS
 from npr_spark.products.settings import DEFAULT_TEXT_MODEL, ProductSettings
-from npr_spark.products.text_model import PretrainedTextModel, TextModel
-from npr_spark.products.trees import TopicTree, split_path
-from npr_spark.products.words import terms
+from npr_spark.products.text.encoder import PretrainedTextModel, TextModel
+from npr_spark.products.trees import TopicTree
+from npr_spark.category_paths import split_path
+from npr_spark.products.text.words import terms
 
 K = 10
 LENGTH = Recommend().k
-SETTINGS = ProductSettings(k=LENGTH)
+SETTINGS = ProductSettings(k=LENGTH, text_model=None)  # a fit is given the text model, or none
 FLIPKART_ROOTS = {"Vehicles & Parts": "Automotive", "Baby & Toddler": "Baby Care"}
 OTHER_PAGES = 2
 Recommender = Callable[[pa.Table], pa.Table]
 
 
-class Remembered:
+class CachedTextModel:
     """Embeds each text once, for all the fits."""
 
     def __init__(self, model: TextModel) -> None:
@@ -52,8 +54,8 @@ class Remembered:
         self._vectors.update(zip(new, self._model.embed(new), strict=True))
         return np.array([self._vectors[text] for text in texts])
 
-    def sketch(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        return self._model.sketch(texts)
+    def embed_static(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return self._model.embed_static(texts)
 
 
 def read_photos(path: Path) -> pa.Table:
@@ -71,7 +73,7 @@ def enriched(photos: pa.Table, folder: Path, cache: Path) -> pa.Table:
 
 
 def with_other_pages(photos: pa.Table) -> pa.Table:
-    """A synthetic history: each user also owns the pages of other users, drawn at random."""
+    """Return a synthetic history: each user also owns the pages of other users, at random."""
     users = photos["user_id"].combine_chunks().dictionary_encode()
     random = np.random.default_rng(0)
     column = photos.column_names.index("user_id")
@@ -83,13 +85,13 @@ def with_other_pages(photos: pa.Table) -> pa.Table:
 
 
 def tfidf(products: pd.DataFrame) -> Recommender:
-    """The cosine between a user's tags and category paths, with plurals folded."""
+    """Return a baseline: the cosine of a user's tags and category paths, with plurals folded."""
     shelf = products.drop_duplicates("category")
     vectorizer = TfidfVectorizer(analyzer=terms)
     categories = vectorizer.fit_transform(shelf["category"]).T.tocsr()
 
     def recommend(photos: pa.Table) -> pa.Table:
-        texts = pd.Series(map(" ".join, all_texts(photos)))
+        texts = pd.Series(map(" ".join, text_lists(photos, *TEXT_WEIGHTS)))
         users = texts.groupby(photos["user_id"].to_numpy()).agg(" ".join)
         scores = (vectorizer.transform(users) @ categories).toarray()
         best = np.argpartition(-scores, LENGTH, axis=1)[:, :LENGTH]
@@ -107,20 +109,18 @@ def tfidf(products: pd.DataFrame) -> Recommender:
 
 
 def methods(
-    products: pd.DataFrame, tree: TopicTree, photos: pa.Table, text_model: TextModel
+    products: pd.DataFrame, taxonomy: pd.DataFrame, photos: pa.Table, text_model: TextModel
 ) -> Iterator[tuple[str, Recommender]]:
-    catalog = pa.Table.from_pandas(products)
+    def fit(encoder: TextModel | None = None, **settings: object) -> Recommender:
+        model = ProductModel(SETTINGS.model_copy(update=settings))
+        return model.fit(products, photos, taxonomy=taxonomy, text_model=encoder).recommend
 
-    def fit(settings: ProductSettings, model: TextModel | None = None) -> Recommender:
-        fitted = fit_products(catalog, settings, taxonomy=tree, photos=photos, text_model=model)
-        return fitted.recommend
-
-    yield "Argo", fit(ProductSettings(method="argo", k=LENGTH))
-    for depth in range(1, tree.layers.shape[1] + 1):
-        yield f"Huim, depth {depth}", fit(ProductSettings(method="huim", depth=depth, k=LENGTH))
+    yield "Argo", fit(method="argo")
+    for depth in range(1, TopicTree.from_taxonomy(pa.table(taxonomy)).layers.shape[1] + 1):
+        yield f"Huim, depth {depth}", fit(method="huim", depth=depth)
     yield "TF-IDF", tfidf(products)
-    yield "default, no text model", fit(SETTINGS)
-    yield "default", fit(SETTINGS, text_model)
+    yield "default, no text model", fit()
+    yield "default", fit(text_model)
 
 
 def first_places(lists: pa.Table) -> pd.DataFrame:
@@ -128,13 +128,13 @@ def first_places(lists: pa.Table) -> pd.DataFrame:
 
 
 def under(rows: pd.DataFrame, column: str) -> pd.Series:
-    """1 where a row's category is in the branch that the column names."""
+    """Return 1 where a row's category is in the branch that the column names."""
     pairs = zip(rows["category"], rows[column], strict=True)
     return pd.Series([f"{a} > ".startswith(f"{b} > ") for a, b in pairs], dtype=float)
 
 
 def score(lists: pa.Table, truth: pd.DataFrame, products: pd.DataFrame) -> dict[str, float]:
-    """AP, WAP and each topic's WAP at K. An empty place in a list is a miss."""
+    """Return AP, WAP and each topic's WAP at K. An empty place in a list is a miss."""
     rows = first_places(lists).merge(products).merge(truth)
     credit = (under(rows, "relevant") + under(rows, "perfect")) / 2
     places = K * truth.groupby("perfect").size()
@@ -180,7 +180,7 @@ def flipkart_shares(data: Path, text_model: TextModel | None) -> dict[str, float
     """With no taxonomy, the share of car and baby users' places that is under the right root."""
     shop = read_flipkart(data)
     photos = read_photos(data / "flickr/tagged-photos.csv")
-    model = fit_products(pa.Table.from_pandas(shop), SETTINGS, photos=photos, text_model=text_model)
+    model = ProductModel(SETTINGS).fit(shop, photos, text_model=text_model)
     lists = model.recommend(photos).to_pandas().merge(shop)
     roots = lists["category"].map(lambda path: split_path(path)[0])
     truth = pd.read_csv(data / "flickr/tagged-truth.csv")
@@ -194,8 +194,7 @@ def flipkart_shares(data: Path, text_model: TextModel | None) -> dict[str, float
 
 def withheld_counts(data: Path, text_model: TextModel | None) -> dict[str, float]:
     """Return how many Flipkart products are withheld for each reason."""
-    shop = pa.Table.from_pandas(read_flipkart(data))
-    withheld = fit_products(shop, SETTINGS, text_model=text_model).withheld
+    withheld = ProductModel(SETTINGS).fit(read_flipkart(data), text_model=text_model).withheld
     return dict(Counter(withheld["reason"].to_pylist()))
 
 
@@ -210,19 +209,18 @@ def main() -> None:
     arguments = parser.parse_args()
     flickr = arguments.data / "flickr"
     taxonomy = pd.read_csv(arguments.data / "taxonomy/shopify.csv", keep_default_na=False)
-    tree = TopicTree.from_rows(taxonomy.itertuples(index=False))
     products = pd.read_csv(flickr / "products.csv")
-    text_model = Remembered(PretrainedTextModel(DEFAULT_TEXT_MODEL))
-    catalog, tagged = pa.Table.from_pandas(products), read_photos(flickr / "tagged-photos.csv")
+    text_model = CachedTextModel(PretrainedTextModel(DEFAULT_TEXT_MODEL))
+    tagged = read_photos(flickr / "tagged-photos.csv")
     start = time.process_time()
-    fit_products(catalog, SETTINGS, taxonomy=tree, photos=tagged, text_model=text_model)
+    ProductModel(SETTINGS).fit(products, tagged, taxonomy=taxonomy, text_model=text_model)
     print(f"the default method's fit: {time.process_time() - start:.0f} s of CPU")
     untagged = enriched(read_photos(flickr / "untagged-photos.csv"), flickr, arguments.visual)
 
     for name, photos in {"tagged": tagged, "untagged": untagged}.items():
         truth = pd.read_csv(flickr / f"{name}-truth.csv")
         results = {}
-        for method, recommend in methods(products, tree, photos, text_model):
+        for method, recommend in methods(products, taxonomy, photos, text_model):
             results[method] = score(recommend(photos), truth, products)
             if name == "tagged":
                 history = score(recommend(with_other_pages(photos)), truth, products)

@@ -168,8 +168,10 @@ class Products(ProductSettings, Section):
     """How photos borrow the tags of similar photos. `null` turns that off."""
 
     def settings(self, default_k: int, default_seed: int) -> ProductSettings:
-        chosen = self.model_dump(include=set(ProductSettings.model_fields), exclude_none=True)
-        return ProductSettings.model_validate({"k": default_k, "seed": default_seed} | chosen)
+        """Return the product model's own settings."""
+        chosen = self.model_dump(include=set(ProductSettings.model_fields))
+        seed = default_seed if self.seed is None else self.seed
+        return ProductSettings.model_validate(chosen | {"k": self.k or default_k, "seed": seed})
 
 
 class Registry(Section):

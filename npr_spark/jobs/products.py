@@ -3,7 +3,6 @@
 import logging
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -14,10 +13,7 @@ from npr_spark.filters.rules import PRODUCTS, Rules
 from npr_spark.image_cache.features import with_image_features
 from npr_spark.products.catalog import DESCRIPTION_LENGTH
 from npr_spark.products.enrichment import TagPool
-from npr_spark.products.fitting import fit_products
 from npr_spark.products.model import ProductModel
-from npr_spark.products.text_model import PretrainedTextModel
-from npr_spark.products.trees import TopicTree
 from npr_spark.publishing.lists import publish_lists, require_some_allowed
 from npr_spark.publishing.served_models import log_model
 from npr_spark.scoring import product_lists
@@ -73,7 +69,7 @@ def write_lists(workspace: Workspace, version: Version, rules: Rules) -> int:
     allowed = rules.listing.items["item_id"].combine_chunks()
 
     def model() -> ProductModel:
-        return serving.listing_only(loaded(files, serving.FOLDER, ProductModel.load), allowed)
+        return loaded(files, serving.FOLDER, ProductModel.load).restricted_to(allowed)
 
     photos, stored = tables["photos"].rows, model()
     (user_id_type,) = arrow_schema(photos, "user_id").types
@@ -128,8 +124,9 @@ def _speaking_photos(workspace: Workspace, photos: DataFrame, model: ProductMode
     if not (settings.enrichment and visible):
         return choose(photos)
     photos = with_image_features(workspace, photos)
-    pool = TagPool.fit(product_lists.pool_sample(photos, seed).toArrow(), seed, model.screen)
-    return product_lists.with_borrowed_tags(choose(photos), pool, settings.enrichment)
+    sample = product_lists.pool_sample(photos, seed).toArrow()
+    pool = TagPool.fit(sample, settings.enrichment, seed, model.parts.screen)
+    return product_lists.with_borrowed_tags(choose(photos), pool)
 
 
 def _exclusions(rules: Rules, tables: dict[str, Table]) -> DataFrame | None:
@@ -152,21 +149,12 @@ def _fit(workspace: Workspace, tables: dict[str, Table], spare: int) -> ProductM
             "description", F.substring("description", 1, DESCRIPTION_LENGTH)
         )
     words = product_lists.word_sample(tables["photos"].rows, WORD_SAMPLE, config.seed).toArrow()
-    taxonomy, brands = tables.get("taxonomy"), tables.get("brands")
-    text_model = config.products.text_model
-    return fit_products(
+    trees = {name: tables[name].rows.toArrow() for name in ("taxonomy", "brands") if name in tables}
+    return ProductModel(config.products.settings(config.recommend.k, config.seed)).fit(
         catalog.toArrow(),
-        config.products.settings(config.recommend.k, config.seed),
-        taxonomy=TopicTree.from_rows(_rows(taxonomy, "path", "description")) if taxonomy else None,
-        brand_tree=TopicTree.from_brands(_rows(brands, "category", "brand", "description"))
-        if brands
-        else None,
-        photos=words.sort_by([("photo_id", "ascending"), ("user_id", "ascending")]),
-        text_model=PretrainedTextModel(text_model) if text_model else None,
-        spare=spare,
+        words.sort_by([("photo_id", "ascending"), ("user_id", "ascending")]),
+        taxonomy=trees.get("taxonomy"),
+        brands=trees.get("brands"),
         allowed_categories=config.filters.products.allowed_categories,
+        max_exclusions=spare,
     )
-
-
-def _rows(table: Table, *columns: str) -> list[Any]:
-    return [tuple(map(row.get, columns)) for row in table.rows.toArrow().to_pylist()]

@@ -11,14 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from npr_spark.errors import DataError
-from npr_spark.products.arrays import Indices, place_in_group
+from npr_spark.products.matrices import Indices
+from npr_spark.core.arrays import place_in_group
 from npr_spark.products.columns import id_column, optional_column, texts
-from npr_spark.products.meanings import Meanings
+from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.placement import place_products, product_paths
-from npr_spark.products.trees import Levels, TopicTree, join_path, split_path
-from npr_spark.products.words import leading_phrases, phrase, phrases_among, spaced
+from npr_spark.products.trees import TopicTree, as_one_level
+from npr_spark.category_paths import Levels, join_path
+from npr_spark.products.text.words import leading_phrases, joined_term, phrases_among, spaced_phrase
 
 _SAMPLE_PER_TOPIC = 30
+#: The characters of a description that are read.
 DESCRIPTION_LENGTH = 300
 
 
@@ -46,40 +49,37 @@ class Catalog:
         products: pa.Table,
         taxonomy: TopicTree | None,
         brand_tree: TopicTree | None,
-        meanings: Meanings | None,
+        embeddings: Embeddings | None,
         seed: int,
     ) -> Self:
+        """Check a table of products, put it in order, and place each product in a topic."""
         ids = id_column(products, "product_id")
-        if "title" not in products.column_names:
-            raise DataError(f"the products have no title column among {products.column_names}")
         if not len(ids):
             raise DataError("there are no products")
         if repeats := len(ids) - len(pc.unique(ids)):
             raise DataError(f"{repeats} products repeat the product_id of another")
-        order = _preference(ids, optional_column(products, "priority", pa.float64()), seed)
+        order = _preferred_order(ids, optional_column(products, "priority", pa.float64()), seed)
         products = products.take(order)
-        titles = texts(products, "title")
+        titles = texts(products, "title", required=True)
         brands = _brands(texts(products, "brand"), titles, brand_tree)
         categories = product_paths(taxonomy, texts(products, "category"), titles, brands)
-        tree, topics = place_products(taxonomy, categories, titles, meanings)
+        tree, topics = place_products(taxonomy, categories, titles, embeddings)
         descriptions = optional_column(products, "description", pa.large_string()).fill_null("")
-        keys = codes(" ".join(title.casefold().split()) for title in titles)
+        keys = factorize(" ".join(title.casefold().split()) for title in titles)
         phrases = phrases_among({*tree.names, *brands, *brand_paths(brand_tree)})
         return cls(
             tree, ids.take(order), titles, descriptions, categories, topics, brands, keys, phrases
         )
 
-    def by_brand(self, brand_tree: TopicTree | None) -> "Catalog":
-        """The same products in the brand tree (§3.2.2), which gains the brands that it lacks."""
-        rows = brand_tree.rows() if brand_tree else []
-        listed = {phrase(name): path for name, path in brand_paths(brand_tree).items()}
+    def by_brand(self, brand_tree: TopicTree | None) -> Self:
+        """Return the same products in the brand tree (§3.2.2), which gains the brands it lacks."""
+        listed = {joined_term(name): path for name, path in brand_paths(brand_tree).items()}
         paths = []
         for brand, topic in zip(self.brands, self.topics, strict=True):
-            category = split_path(self.tree.paths[topic])[0]
-            own = join_path([category, " ".join(split_path(brand)) or "Unbranded"])
-            paths.append(listed.setdefault(phrase(brand), own) if brand else own)
-        tree = TopicTree.from_rows([*rows, *((path, None) for path in set(paths))])
-        topics = np.array([tree.find(split_path(path)) for path in paths], np.int64)
+            own = (self.tree.levels[topic][0], as_one_level(brand) or "Unbranded")
+            paths.append(listed.setdefault(joined_term(brand), own) if brand else own)
+        tree = (brand_tree or TopicTree()).with_paths(map(join_path, set(paths)))
+        topics = np.array([tree.find(path) for path in paths], np.int64)
         return replace(self, tree=tree, topics=topics)
 
     @cached_property
@@ -97,9 +97,9 @@ class Catalog:
 
     @cached_property
     def sample_descriptions(self) -> list[str]:
-        return self.openings(self.sample)
+        return self.short_descriptions(self.sample)
 
-    def openings(self, products: Indices) -> list[str]:
+    def short_descriptions(self, products: Indices) -> list[str]:
         """Return the beginning of each of these products' descriptions."""
         whole = self.descriptions.take(products)
         return list(pc.utf8_slice_codeunits(whole, 0, DESCRIPTION_LENGTH).to_pylist())
@@ -110,20 +110,20 @@ class Catalog:
         return distinct[place_in_group(groups[distinct]) < count]
 
 
-def codes(values: Iterable[Hashable]) -> Indices:
-    """Number the distinct values in order of appearance."""
+def factorize(values: Iterable[Hashable]) -> Indices:
+    """Return a number for each value. Distinct values are numbered as they appear."""
     numbers: dict[Hashable, int] = {}
     return np.fromiter((numbers.setdefault(value, len(numbers)) for value in values), np.int64)
 
 
-def brand_paths(brand_tree: TopicTree | None) -> dict[str, str]:
-    """The path of each brand name; the first, for a name in several categories."""
+def brand_paths(brand_tree: TopicTree | None) -> dict[str, Levels]:
+    """Return the path of each brand name: the first, for a name in several categories."""
     if brand_tree is None:
         return {}
-    return {brand_tree.names[leaf]: brand_tree.paths[leaf] for leaf in brand_tree.leaves[::-1]}
+    return {brand_tree.names[leaf]: brand_tree.levels[leaf] for leaf in brand_tree.leaves[::-1]}
 
 
-def _preference(ids: pa.Array, priorities: pa.Array, seed: int) -> Indices:
+def _preferred_order(ids: pa.Array, priorities: pa.Array, seed: int) -> Indices:
     digests = (blake2b(f"{seed}/{key}".encode(), digest_size=8).digest() for key in ids.to_pylist())
     draws = np.frombuffer(b"".join(digests), "<u8")
     # A missing priority is NaN here, which sorts last.
@@ -131,8 +131,8 @@ def _preference(ids: pa.Array, priorities: pa.Array, seed: int) -> Indices:
 
 
 def _brands(given: list[str], titles: list[str], brand_tree: TopicTree | None) -> list[str]:
-    """A product with no brand takes the listed brand, if any, that its title begins with."""
-    listed = {form(name): name for form in (phrase, spaced) for name in brand_paths(brand_tree)}
+    """Return the given brands, or else the listed brand that a product's title begins with."""
+    listed = {form(name): name for form in (joined_term, spaced_phrase) for name in brand_paths(brand_tree)}
     if not listed:
         return [brand.strip() for brand in given]
     return [

@@ -1,26 +1,39 @@
-"""Checked access to the columns of the Arrow tables that callers hand in."""
+"""Checked access to the columns of the tables that callers hand in."""
+
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from npr_spark.errors import DataError
-from npr_spark.products.arrays import Indices
+from npr_spark.products.matrices import Indices
 
 TEXTS = pa.list_(pa.string())
+TableLike: TypeAlias = pa.Table | pd.DataFrame
+
+
+def to_arrow(table: TableLike) -> pa.Table:
+    """Return a pandas or Arrow table as an Arrow table."""
+    if isinstance(table, pa.Table):
+        return table
+    try:
+        return pa.Table.from_pandas(table, preserve_index=False)
+    except pa.ArrowException as error:
+        raise DataError(f"a column mixes values of several types: {error}") from error
 
 
 def id_column(table: pa.Table, name: str) -> pa.Array:
-    """Ids, of whichever type they came in."""
-    if name not in table.column_names:
-        raise DataError(f"there is no {name} column among {table.column_names}")
+    """Return a column of ids of any type, or raise `DataError` if it is absent or has nulls."""
+    _require(table, name)
     if missing := table[name].null_count:
         raise DataError(f"{name} is empty in {missing} of {len(table)} rows")
     return table[name].combine_chunks()
 
 
 def optional_column(table: pa.Table, name: str, kind: pa.DataType) -> pa.Array:
-    """A column as `kind`, all null if the table lacks it."""
+    """Return a column cast to `kind`, all null if the table lacks it."""
     if name not in table.column_names:
         return pa.nulls(len(table), kind)
     try:
@@ -29,12 +42,15 @@ def optional_column(table: pa.Table, name: str, kind: pa.DataType) -> pa.Array:
         raise DataError(f"{name} must be {kind}, but is {table[name].type}: {error}") from error
 
 
-def texts(table: pa.Table, name: str) -> list[str]:
+def texts(table: pa.Table, name: str, required: bool = False) -> list[str]:
+    """Return a column of text, with "" for nulls, and for all rows if the table lacks it."""
+    if required:
+        _require(table, name)
     return list(optional_column(table, name, pa.string()).fill_null("").to_pylist())
 
 
 def flat_texts(table: pa.Table, name: str) -> tuple[Indices, pa.Array]:
-    """Every text in a column of lists or of single texts, with the row that it is in."""
+    """Return the row and the value of every text in a column of lists or of single texts."""
     if name in table.column_names and pa.types.is_nested(table[name].type):
         lists = optional_column(table, name, TEXTS)
         lengths = pc.list_value_length(lists).fill_null(0).to_numpy()
@@ -42,9 +58,16 @@ def flat_texts(table: pa.Table, name: str) -> tuple[Indices, pa.Array]:
     return np.arange(len(table)), optional_column(table, name, pa.string()).fill_null("")
 
 
-def text_lists(table: pa.Table, name: str) -> list[list[str]]:
-    rows, values = flat_texts(table, name)
+def text_lists(table: pa.Table, *names: str) -> list[list[str]]:
+    """Return each row's texts in these columns."""
     lists: list[list[str]] = [[] for _ in range(len(table))]
-    for row, text in zip(rows, values.to_pylist(), strict=True):
-        lists[row].append(text)
+    for name in names:
+        rows, values = flat_texts(table, name)
+        for row, text in zip(rows, values.to_pylist(), strict=True):
+            lists[row].append(text)
     return lists
+
+
+def _require(table: pa.Table, name: str) -> None:
+    if name not in table.column_names:
+        raise DataError(f"there is no {name} column among {table.column_names}")

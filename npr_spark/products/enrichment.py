@@ -3,151 +3,121 @@
 from dataclasses import dataclass
 from typing import Self
 
+import faiss
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.cluster import MiniBatchKMeans
 
-from npr_spark.core.arrays import unit_rows
+from npr_spark.core.arrays import indicator, unit_rows
 from npr_spark.errors import DataError
-from npr_spark.products.arrays import (
-    Floats,
-    Indices,
-    entries,
-    from_entries,
-    largest_in_rows,
-    place_in_group,
-)
 from npr_spark.products.columns import TEXTS, id_column, optional_column, text_lists
-from npr_spark.products.screening import Screen
+from npr_spark.products.matrices import Floats, Indices, entries
+from npr_spark.core.arrays import place_in_group
+from npr_spark.products.safety.screening import PhotoScreen
 from npr_spark.products.settings import EnrichmentSettings
-from npr_spark.products.stop_words import is_noise
-from npr_spark.products.words import count_terms, numbered, phrase
+from npr_spark.products.text.words import build_vocabulary, count_terms, joined_term
+from npr_spark.products.word_lists import is_noise
 
-#: A pool up to this size is one cell, and is searched in full.
-_LARGEST_EXACT_POOL = 4096
-_PHOTOS_AT_ONCE = 2048
+_MAX_EXACT_POOL = 4096
 
 
 @dataclass(frozen=True)
 class TagPool:
-    """Tagged photos in k-means cells of their visual vectors."""
+    """Tagged photos in a Faiss index of their visual vectors."""
 
+    settings: EnrichmentSettings
     tags: list[str]
-    #: Photos x tags. Photos are in order of cell.
+    #: Photos x tags.
     photo_tags: sparse.csr_array
     photo_ids: pa.Array
-    vectors: Floats
-    centres: Floats
-    cell_starts: Indices
+    index: faiss.Index
 
     @classmethod
-    def fit(cls, photos: pa.Table, seed: int = 0, screen: Screen | None = None) -> Self:
-        """From `photo_id`, `tags` and `visual`. Photos that lack tags or a vector are left out.
+    def fit(
+        cls,
+        photos: pa.Table,
+        settings: EnrichmentSettings | None = None,
+        seed: int = 0,
+        screen: PhotoScreen | None = None,
+    ) -> Self:
+        """Index the photos that have a `photo_id`, `tags` and a `visual` vector.
 
         A photo about illness, death or religion lends only the tags that say so. The `screen` of
         a fitted model knows more such tags than the word lists do.
         """
-        screen = screen or Screen.fit({}, (), None)
+        settings, screen = settings or EnrichmentSettings(), screen or PhotoScreen.fit({}, (), None)
         photos = photos.take(pc.sort_indices(id_column(photos, "photo_id")))
-        seen, vectors = _unit_vectors(photos)
-        photos = photos.take(seen)
+        rows, vectors = _unit_vectors(photos)
+        photos = photos.take(rows)
+        lent: list[dict[str, str]] = []
         sensitive = screen.sensitive_photos(photos)
-        lent = [
-            list(filter(screen.is_sensitive, tags)) if is_sensitive else tags
-            for tags, is_sensitive in zip(text_lists(photos, "tags"), sensitive, strict=True)
-        ]
-        written = [
-            {phrase(tag): tag for tag in tags if phrase(tag) and not is_noise(phrase(tag))}
-            for tags in lent
-        ]
-        spellings = {term: tag for tags in written for term, tag in tags.items()}
-        vocabulary = numbered(spellings)
-        tagged = np.flatnonzero([bool(tags) for tags in written])
-        centres, cells = _cells(vectors[tagged], seed)
-        members = tagged[np.argsort(cells, kind="stable")]
+        for tags, is_sensitive in zip(text_lists(photos, "tags"), sensitive, strict=True):
+            by_term = {joined_term(t): t for t in tags if not is_sensitive or screen.is_sensitive(t)}
+            lent.append({term: tag for term, tag in by_term.items() if term and not is_noise(term)})
+        spellings = {term: tag for by_term in lent for term, tag in by_term.items()}
+        vocabulary = build_vocabulary(spellings)
+        tagged = np.flatnonzero([bool(by_term) for by_term in lent])
         return cls(
+            settings,
             [spellings[term] for term in vocabulary],
-            count_terms(written, vocabulary)[members],
-            id_column(photos, "photo_id").take(members),
-            vectors[members],
-            centres,
-            np.searchsorted(np.sort(cells), np.arange(len(centres) + 1)),
+            count_terms(lent, vocabulary)[tagged],
+            id_column(photos, "photo_id").take(tagged),
+            _index(vectors[tagged], settings.probes, seed),
         )
 
-    def borrow(self, photos: pa.Table, settings: EnrichmentSettings | None = None) -> pa.Array:
-        """The borrowed tags of each photo, best first, from `photo_id` and `visual`.
+    def borrow(self, photos: pa.Table) -> pa.Array:
+        """Return the borrowed tags of each photo, best first, from `photo_id` and `visual`.
 
-        A tag needs two votes, and scores by its votes beyond those that chance would give it.
-        A photo that is in the pool is not its own neighbour.
+        A tag scores by its neighbours' votes, beyond those that chance would give it.
         """
-        settings = settings or EnrichmentSettings()
         borrowed: list[list[str]] = [[] for _ in range(len(photos))]
-        seen, vectors = _unit_vectors(photos)
-        if not len(seen) or not len(self.vectors):
+        rows, vectors = _unit_vectors(photos)
+        if not len(rows) or not self.index.ntotal:
             return pa.array(borrowed, TEXTS)
-        if vectors.shape[1] != self.vectors.shape[1]:
-            sizes = f"{vectors.shape[1]} values, but the pool's have {self.vectors.shape[1]}"
-            raise DataError(f"the visual vectors have {sizes}")
-        in_pool = pc.index_in(id_column(photos, "photo_id").take(seen), self.photo_ids)
-        selves = in_pool.fill_null(-1).to_numpy()
+        neighbours = self._neighbours(vectors, id_column(photos, "photo_id").take(rows))
+        photo, tag, votes = entries(neighbours @ self.photo_tags)
         # One extra photo, so that a tag on all of a small pool still beats chance.
-        chance = self.photo_tags.sum(axis=0) / (len(self.vectors) + 1)
-        for start in range(0, len(seen), _PHOTOS_AT_ONCE):
-            block = slice(start, start + _PHOTOS_AT_ONCE)
-            neighbours = self.neighbours(vectors[block], selves[block], settings)
-            photo, tag, votes = entries(neighbours @ self.photo_tags)
-            surplus = votes - neighbours.sum(axis=1)[photo] * chance[tag]
-            order = np.lexsort((tag, -surplus))
-            order = order[(votes[order] >= settings.least_votes) & (surplus[order] > 0)]
-            for entry in order[place_in_group(photo[order]) < settings.tags]:
-                borrowed[seen[block][photo[entry]]].append(self.tags[tag[entry]])
+        chance = self.photo_tags.sum(axis=0) / (self.index.ntotal + 1)
+        surplus = votes - neighbours.sum(axis=1)[photo] * chance[tag]
+        order = np.lexsort((tag, -surplus))
+        order = order[(votes[order] >= self.settings.least_votes) & (surplus[order] > 0)]
+        for entry in order[place_in_group(photo[order]) < self.settings.tags]:
+            borrowed[rows[photo[entry]]].append(self.tags[tag[entry]])
         return pa.array(borrowed, TEXTS)
 
-    def neighbours(
-        self, vectors: Floats, selves: Indices, settings: EnrichmentSettings
-    ) -> sparse.csr_array:
-        """Photos x pool: 1 for the nearest by cosine, among the photos of the nearest cells."""
-        probed = _largest(vectors @ self.centres.T, settings.probes)
-        found = []
-        for cell in np.unique(probed):
-            photos = np.flatnonzero((probed == cell).any(axis=1))
-            start, stop = self.cell_starts[cell : cell + 2]
-            cosines = vectors[photos] @ self.vectors[start:stop].T
-            best = _largest(cosines, settings.neighbours + 1)
-            rows = np.repeat(photos, best.shape[1])
-            found.append((rows, best.ravel() + start, np.take_along_axis(cosines, best, 1).ravel()))
-        rows, members, cosines = map(np.concatenate, zip(*found, strict=True))
-        kept = (members != selves[rows]) & (cosines >= settings.least_similarity)
-        shape = (len(vectors), len(self.vectors))
-        nearby = from_entries(rows[kept], members[kept], cosines[kept], shape)
-        return largest_in_rows(nearby, settings.neighbours).sign()
+    def _neighbours(self, vectors: Floats, photo_ids: pa.Array) -> sparse.csr_array:
+        """Return photos x pool, with 1 for the nearest by cosine, other than the photo itself."""
+        if vectors.shape[1] != self.index.d:
+            sizes = f"{vectors.shape[1]} values, but the pool's have {self.index.d}"
+            raise DataError(f"the visual vectors have {sizes}")
+        cosines, members = self.index.search(vectors, self.settings.neighbours + 1)
+        itself = pc.index_in(photo_ids, self.photo_ids).fill_null(-1).to_numpy()
+        near = (members != itself[:, None]) & (cosines >= self.settings.least_similarity)
+        near &= near.cumsum(axis=1) <= self.settings.neighbours
+        return indicator(near.nonzero()[0], members[near], (len(vectors), self.index.ntotal))
 
 
 def _unit_vectors(photos: pa.Table) -> tuple[Indices, Floats]:
-    """The rows that have a visual vector, and those vectors."""
+    """Return the rows that have a visual vector, and those vectors."""
     visual = optional_column(photos, "visual", pa.list_(pa.float32()))
     lengths = pc.list_value_length(visual).fill_null(0).to_numpy()
-    seen = np.flatnonzero(lengths)
-    if len(sizes := np.unique(lengths[seen])) > 1:
+    rows = np.flatnonzero(lengths)
+    if len(sizes := np.unique(lengths[rows])) > 1:
         raise DataError(f"visual vectors differ in length: from {sizes[0]} to {sizes[-1]} values")
     values = visual.flatten().to_numpy(zero_copy_only=False)
     if not np.isfinite(values).all():
         raise DataError("a visual vector holds a null, NaN or infinite value")
-    return seen, unit_rows(values.reshape(len(seen), lengths.max(initial=0)))
+    return rows, unit_rows(values.reshape(len(rows), lengths.max(initial=1)))
 
 
-def _cells(vectors: Floats, seed: int) -> tuple[Floats, Indices]:
-    """About √n cells: their centres, and the cell of each vector."""
-    if len(vectors) <= _LARGEST_EXACT_POOL:
-        return np.ones((1, vectors.shape[1]), np.float32), np.zeros(len(vectors), np.int64)
-    means = MiniBatchKMeans(round(len(vectors) ** 0.5), n_init=1, random_state=seed).fit(vectors)
-    return unit_rows(means.cluster_centers_), means.labels_
-
-
-def _largest(values: Floats, count: int) -> Indices:
-    """The columns of the `count` largest values of each row, in no order."""
-    if values.shape[1] <= count:
-        return np.broadcast_to(np.arange(values.shape[1]), values.shape)
-    return np.argpartition(values, -count, axis=1)[:, -count:]
+def _index(vectors: Floats, probes: int, seed: int) -> faiss.Index:
+    """Return an exact index of a few vectors, or an inverted file of √n cells."""
+    count, width = vectors.shape
+    index = faiss.IndexFlatIP(width)
+    if count > _MAX_EXACT_POOL:
+        index = faiss.IndexIVFFlat(index, width, round(count**0.5), faiss.METRIC_INNER_PRODUCT)
+        index.nprobe, index.cp.seed = probes, seed % 2**31
+        index.train(vectors)
+    index.add(vectors)
+    return index

@@ -1,225 +1,263 @@
-"""A fitted product model: from users' photos to their lists."""
+"""The product model: from a catalog and users' photos to their lists."""
 
 import json
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from safetensors import SafetensorError
 from scipy import sparse
 
+from npr_spark.core.array_files import load_fields, save_fields
+from npr_spark.core.arrays import place_in_group
 from npr_spark.errors import DataError
-from npr_spark.products.arrays import Floats, place_in_group, sum_rows
 from npr_spark.products.brands import Brands
-from npr_spark.products.columns import TEXTS, id_column
-from npr_spark.products.consensus import Consensus
-from npr_spark.products.huim import Huim
-from npr_spark.products.limits import Limits
-from npr_spark.products.mentions import Mentions, own_words
-from npr_spark.products.method import Method
-from npr_spark.products.screening import Screen, Screened
+from npr_spark.products.candidates import Candidates, Pick
+from npr_spark.products.columns import TEXTS, TableLike, id_column, to_arrow
+from npr_spark.products.fitting import FittedParts, fit_parts
+from npr_spark.products.matrices import Floats, Indices, sum_rows
+from npr_spark.products.mentions import OWN_TEXTS, Mentions
+from npr_spark.products.methods.consensus import Consensus
+from npr_spark.products.methods.huim import Huim
+from npr_spark.products.methods.subjects import find_subjects, interleaved_scores
+from npr_spark.products.methods.votes import Method
+from npr_spark.products.safety.screening import PhotoFlags, PhotoScreen
+from npr_spark.products.safety.withholding import Withheld
 from npr_spark.products.settings import ProductSettings
-from npr_spark.products.shelves import Pick, Shelves
-from npr_spark.products.storage import load_part, save_part
-from npr_spark.products.subjects import in_turns, several_subjects
-from npr_spark.products.words import numbered
+from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.text.encoder import PretrainedTextModel, TextModel
+from npr_spark.products.trees import TopicTree
 
 FORMAT_VERSION = 2
 #: Users times topics that are scored at once, which bounds the memory.
-_SCORES_AT_ONCE = 1 << 20
+_SCORES_PER_BATCH = 1 << 20
+
+Exclusions = Mapping[object, Collection[object]]
 
 
-@dataclass(frozen=True)
 class ProductModel:
-    """All that is needed to answer. `fitting.fit_products` makes one."""
+    """Recommends products from the words on users' photos. It needs no Spark, Java or MLflow.
 
-    settings: ProductSettings
-    topics: list[str]
-    #: The runs of words that are read as one term.
-    phrases: list[str]
-    method: Method
-    brands: Brands
-    shelves: Shelves
-    screen: Screen
-    limits: Limits
+    Tables may be pandas or Arrow. A photo's words are any of `tags`, `title`, `comments` and
+    `borrowed_tags`, each a text or a list of texts.
+    """
+
+    def __init__(
+        self, settings: ProductSettings | None = None, parts: FittedParts | None = None
+    ) -> None:
+        self.settings = settings or ProductSettings()
+        self._parts = parts
+
+    def fit(
+        self,
+        products: TableLike,
+        photos: TableLike | None = None,
+        *,
+        taxonomy: TableLike | None = None,
+        brands: TableLike | None = None,
+        allowed_categories: Sequence[str] = (),
+        max_exclusions: int = 0,
+        text_model: TextModel | None = None,
+    ) -> Self:
+        """Fit the model, and return it. Only the fit needs the text model.
+
+        Args:
+            products: `product_id`, `title`, [`category`, `brand`, `description`, `priority`].
+            photos: Photos' words, which show which tags go together.
+            taxonomy: `path`, [`description`]. By default, the products' own categories.
+            brands: `brand`, [`category`, `description`].
+            allowed_categories: Paths at or below which sensitive goods may be listed.
+            max_exclusions: Lists stay full for a user with up to so many exclusions.
+            text_model: An encoder to use in place of the one that the settings name.
+        """
+        if text_model is None and self.settings.text_model:
+            text_model = PretrainedTextModel(self.settings.text_model)
+        self._parts = fit_parts(
+            self.settings,
+            to_arrow(products),
+            pa.table({}) if photos is None else to_arrow(photos),
+            None if taxonomy is None else TopicTree.from_taxonomy(to_arrow(taxonomy)),
+            None if brands is None else TopicTree.from_brands(to_arrow(brands)),
+            Embeddings(text_model) if text_model else None,
+            allowed_categories,
+            max_exclusions,
+        )
+        return self
+
+    def recommend(
+        self, photos: TableLike, excluded: Exclusions | None = None, k: int | None = None
+    ) -> pa.Table:
+        """Return the lists of the users who own these photos, with the columns of `schema`.
+
+        Args:
+            photos: `user_id` and words. All of a user's photos must come in one call, in any
+                order. A user with no usable evidence gets no rows.
+            excluded: The product ids not to list, by user id.
+            k: The length of a list. By default, that of the settings.
+        """
+        photos = to_arrow(photos)
+        encoded = id_column(photos, "user_id").dictionary_encode()
+        user_ids, owners = encoded.dictionary, encoded.indices.to_numpy().astype(np.int64)
+        order = np.argsort(owners, kind="stable")
+        photos, owners = photos.take(order), owners[order]
+        flags = self.parts.screen.read(photos, owners, len(user_ids))
+        of_topics, of_brands = self._mentions(photos, owners, flags)
+        step = max(1, _SCORES_PER_BATCH // len(self.parts.topics))
+        batches = [
+            self._lists(
+                user_ids.slice(first, step),
+                of_topics.of_users(first, step),
+                of_brands.of_users(first, step),
+                flags.of_users(first, step),
+                excluded or {},
+                k or self.settings.k,
+            )
+            for first in range(0, len(user_ids), step)
+        ]
+        return pa.Table.from_batches(batches, self.schema(user_ids.type))
+
+    @property
+    def parts(self) -> FittedParts:
+        """What the fit learned."""
+        if self._parts is None:
+            raise DataError("this product model has not been fitted")
+        return self._parts
 
     @property
     def withheld(self) -> pa.Table:
         """The products that the fit kept out of all lists: `product_id` and `reason`."""
-        return pa.table({"product_id": self.limits.withheld, "reason": self.limits.reasons})
+        withheld = self.parts.withheld
+        return pa.table({"product_id": withheld.ids, "reason": withheld.reasons})
 
-    def only(self, product_ids: pa.Array) -> Self:
-        """Return this model listing only these products. The next on each shelf fill the gaps."""
-        return replace(self, shelves=self.shelves.only(product_ids))
+    def restricted_to(self, product_ids: pa.Array) -> Self:
+        """Return a model that lists only these products. The next candidates fill the gaps."""
+        candidates = self.parts.candidates.restricted_to(product_ids)
+        return type(self)(self.settings, replace(self.parts, candidates=candidates))
 
     def schema(self, user_id: pa.DataType) -> pa.Schema:
-        """The columns of `recommend`, for users with this type of id."""
+        """Return the columns of `recommend`, for users with this type of id."""
         return pa.schema(
             {
                 "user_id": user_id,
                 "rank": pa.int32(),
-                "product_id": self.shelves.ids.type,
+                "product_id": self.parts.candidates.ids.type,
                 "score": pa.float64(),
                 "topic": pa.string(),
                 "evidence": TEXTS,
             }
         )
 
-    def recommend(
-        self,
-        photos: pa.Table,
-        excluded: Mapping[object, Collection[object]] | None = None,
-        k: int | None = None,
-    ) -> pa.Table:
-        """The lists for photos with `user_id`, [`tags`, `title`, `comments`, `borrowed_tags`].
-
-        All of a user's photos must come in one call, in any order. A user with no usable
-        evidence gets no rows. `excluded` has the product ids not to list, by user.
-        """
-        encoded = id_column(photos, "user_id").dictionary_encode()
-        order = np.argsort(encoded.indices.to_numpy(), kind="stable")
-        owners = encoded.indices.to_numpy()[order].astype(np.int64)
-        photos, user_ids = photos.take(order), encoded.dictionary
-        topical = Mentions.read(photos, owners, self._vocabulary, self._phrases)
-        topical = topical.where(topical.whole | ~self._only_as_tags[topical.terms])
-        named = Mentions.read(own_words(photos), owners, self.brands.vocabulary, self._phrases)
-        screened = self.screen.read(photos, owners, len(user_ids))
-        topical = self.screen.usable(topical, self._vocabulary, screened)
-        named = self.screen.usable(named, self.brands.vocabulary, screened)
-        step = max(1, _SCORES_AT_ONCE // len(self.topics))
-        blocks = [
-            self._lists(
-                user_ids.slice(first, step),
-                topical.of_users(first, step),
-                named.of_users(first, step),
-                screened.of_users(first, step),
-                excluded or {},
-                k or self.settings.k,
-            )
-            for first in range(0, len(user_ids), step)
-        ]
-        return pa.Table.from_batches(blocks, self.schema(user_ids.type))
-
     def save(self, folder: str | Path) -> None:
-        for name in ("method", "brands", "shelves", "screen", "limits"):
-            save_part(getattr(self, name), Path(folder, name))
+        """Write the model to a folder, with no pickle."""
+        for name in ("method", "brands", "candidates", "screen", "withheld"):
+            save_fields(getattr(self.parts, name), Path(folder, name))
         header = {
             "format_version": FORMAT_VERSION,
             "settings": self.settings.model_dump(),
-            "topics": self.topics,
-            "phrases": self.phrases,
+            "topics": self.parts.topics,
+            "phrases": sorted(self.parts.phrases),
         }
         Path(folder, "model.json").write_text(json.dumps(header), encoding="utf-8")
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
+        """Read a model that this or an earlier release saved, or raise `DataError`."""
         try:
-            header = json.loads(Path(folder, "model.json").read_text(encoding="utf-8"))
-            version = header.get("format_version", 1)
-            if version > FORMAT_VERSION:
-                raise DataError("a later release wrote this product model. Upgrade npr-spark.")
-            settings = ProductSettings(**header["settings"])
-            kind: type[Method] = Consensus if settings.method == "default" else Huim
-            shelves = load_part(Shelves, Path(folder, "shelves"))
-            if version == 1:
-                screen, limits = Screen([], [], [], [], [], []), Limits.none(shelves.ids.type)
-            else:
-                screen = load_part(Screen, Path(folder, "screen"))
-                limits = load_part(Limits, Path(folder, "limits"))
-            return cls(
-                settings,
-                header["topics"],
-                header["phrases"],
-                load_part(kind, Path(folder, "method")),
-                load_part(Brands, Path(folder, "brands")),
-                shelves,
-                screen,
-                limits,
-            )
-        except (OSError, KeyError, ValueError, SafetensorError) as error:
+            return cls(*_read(Path(folder)))
+        except (OSError, KeyError, TypeError, ValueError, SafetensorError) as error:
             raise DataError(f"{folder} does not hold a whole product model: {error}") from error
 
-    @cached_property
-    def _vocabulary(self) -> dict[str, int]:
-        return numbered(self.method.terms)
+    def _mentions(
+        self, photos: pa.Table, owners: Indices, flags: PhotoFlags
+    ) -> tuple[Mentions, Mentions]:
+        """Return the photos' usable mentions of the method's terms, and of brands."""
+        parts, brands = self.parts, self.parts.brands.vocabulary
+        of_topics = Mentions.read(photos, owners, parts.vocabulary, parts.phrases)
+        if isinstance(parts.method, Consensus):
+            # `Sarah` in a title is no vote for what the brand Sarah sells.
+            of_topics = of_topics.where(of_topics.whole | ~parts.is_brand_name[of_topics.terms])
+        of_brands = Mentions.read(photos, owners, brands, parts.phrases, OWN_TEXTS)
+        usable = parts.screen.usable
+        return usable(of_topics, parts.vocabulary, flags), usable(of_brands, brands, flags)
 
-    @cached_property
-    def _numbers(self) -> dict[object, int]:
-        return {product: n for n, product in enumerate(self.shelves.ids.to_pylist())}
-
-    @cached_property
-    def _not_for_children(self) -> frozenset[int]:
-        return frozenset(self._numbers.get(p, -1) for p in self.limits.not_for_children.to_pylist())
-
-    @cached_property
-    def _phrases(self) -> frozenset[str]:
-        return frozenset(self.phrases)
-
-    @cached_property
-    def _only_as_tags(self) -> NDArray[np.bool_]:
-        """By term: `Sarah` in a title is no vote for what the brand Sarah sells."""
-        names = self.brands.names if self.settings.method == "default" else set()
-        return np.array([term in names for term in self.method.terms], bool)
-
-    def _scores(self, interests: sparse.csr_array, screened: Screened) -> Floats:
+    def _scores(self, interests: sparse.csr_array, flags: PhotoFlags) -> Floats:
         """Return users x topics, with 0 where the evidence for a topic is too weak."""
-        scores = np.ascontiguousarray(self.method.scores(interests))
-        least = np.full(len(scores), self.limits.least_score, np.float64)
-        if isinstance(self.method, Consensus):
+        method, screen = self.parts.method, self.parts.screen
+        scores = np.ascontiguousarray(method.scores(interests))
+        floors = np.full(len(scores), screen.min_score, np.float64)
+        if isinstance(method, Consensus):
             # Its scores are sums, so many words give some topic a fair score by chance.
-            least *= np.sqrt(np.maximum(screened.word_counts, 1))
-            least_inherited = self.limits.least_inherited_share * scores.max(axis=1, keepdims=True)
-            scores[(scores < least_inherited) & (interests.toarray() == 0)] = 0
-        scores[scores < least[:, None]] = 0
+            floors *= np.sqrt(np.maximum(flags.word_counts, 1))
+            inherited_floors = screen.min_inherited_share * scores.max(axis=1, keepdims=True)
+            scores[(scores < inherited_floors) & (interests.toarray() == 0)] = 0
+        scores[scores < floors[:, None]] = 0
         return scores
 
     def _lists(
         self,
         user_ids: pa.Array,
-        topical: Mentions,
-        named: Mentions,
-        screened: Screened,
-        excluded: Mapping[object, Collection[object]],
+        of_topics: Mentions,
+        of_brands: Mentions,
+        flags: PhotoFlags,
+        excluded: Exclusions,
         k: int,
     ) -> pa.RecordBatch:
-        votes = self.method.votes(topical)
-        interests = sum_rows(votes.vectors, votes.users, len(user_ids))
-        all_scores = self._scores(interests, screened)
+        parts, method, candidates = self.parts, self.parts.method, self.parts.candidates
+        votes = method.votes(of_topics)
+        all_scores = self._scores(sum_rows(votes.vectors, votes.users, len(user_ids)), flags)
         subjects = {}
-        if isinstance(self.method, Consensus):
-            subjects = several_subjects(self.method, topical, all_scores)
+        if isinstance(method, Consensus):
+            subjects = find_subjects(method, of_topics, all_scores)
         lists: list[list[Pick]] = []
         for user, scores in enumerate(all_scores):
-            claims = self.brands.claims(
-                named.of_users(user), topical.of_users(user), scores, self.shelves
-            )
-            ranking = in_turns(subjects[user], self.shelves, k) if user in subjects else scores
-            barred = {self._numbers.get(p, -1) for p in excluded.get(user_ids[user].as_py(), ())}
-            if screened.with_children[user]:
-                barred |= self._not_for_children
-            lists.append(self.shelves.fill(ranking, claims, k, self.settings.per_topic, barred))
+            own_brands, own_topics = of_brands.of_users(user), of_topics.of_users(user)
+            quotas = parts.brands.quotas(own_brands, own_topics, scores, candidates)
+            if user in subjects:
+                scores = interleaved_scores(subjects[user], candidates, k)
+            barred = candidates.numbers_of(excluded.get(user_ids[user].as_py(), ()))
+            if flags.with_children[user]:
+                barred |= parts.not_for_children
+            lists.append(candidates.fill_list(scores, quotas, k, self.settings.per_topic, barred))
 
         users = np.repeat(np.arange(len(lists)), [len(picks) for picks in lists])
         picks = [pick for picks in lists for pick in picks]
         products = np.array([pick.product for pick in picks], np.int64)
-        topics = self.shelves.topics[products]
-        evidence = votes.evidence(users, self.method.profiles(topics))
+        topics = candidates.topics[products]
+        evidence = votes.evidence(users, method.profiles(topics))
         return pa.RecordBatch.from_pydict(
             {
                 "user_id": user_ids.take(users),
                 "rank": place_in_group(users).astype(np.int32) + 1,
-                "product_id": self.shelves.ids.take(products),
+                "product_id": candidates.ids.take(products),
                 "score": [float(pick.score) for pick in picks],
-                "topic": [self.topics[topic] for topic in topics],
+                "topic": [parts.topics[topic] for topic in topics],
                 "evidence": [
-                    [pick.brand] if pick.brand else wordings
-                    for pick, wordings in zip(picks, evidence, strict=True)
+                    [pick.brand] if pick.brand else words
+                    for pick, words in zip(picks, evidence, strict=True)
                 ],
             },
             self.schema(user_ids.type),
         )
+
+
+def _read(folder: Path) -> tuple[ProductSettings, FittedParts]:
+    header = json.loads((folder / "model.json").read_text(encoding="utf-8"))
+    version = header.get("format_version", 1)
+    if version > FORMAT_VERSION:
+        raise DataError("a later release wrote this product model. Upgrade npr-spark.")
+    settings = ProductSettings(**header["settings"])
+    if version == 1:  # which screened no photo and withheld no product
+        candidates = load_fields(Candidates, folder / "shelves")
+        screen = PhotoScreen([], [], [], [], [], [], min_score=0, min_inherited_share=0)
+        withheld = Withheld(candidates.ids[:0], pa.array([], pa.string()), candidates.ids[:0])
+    else:
+        candidates = load_fields(Candidates, folder / "candidates")
+        screen = load_fields(PhotoScreen, folder / "screen")
+        withheld = load_fields(Withheld, folder / "withheld")
+    kind: type[Method] = Consensus if settings.method == "default" else Huim
+    method, brands = load_fields(kind, folder / "method"), load_fields(Brands, folder / "brands")
+    topics, phrases = header["topics"], frozenset(header["phrases"])
+    return settings, FittedParts(topics, phrases, method, brands, candidates, screen, withheld)

@@ -1,57 +1,56 @@
 """Gives every product a topic: its category, or else the topic that its text fits best."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from npr_spark.products.arrays import Floats, Indices
-from npr_spark.products.categories import shared_levels
-from npr_spark.products.meanings import Meanings
-from npr_spark.products.stop_words import is_noise
-from npr_spark.products.trees import Levels, TopicTree, join_path, split_path
-from npr_spark.products.words import terms, words
+from npr_spark.products.matrices import Floats, Indices, batches
+from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.word_lists import is_noise
+from npr_spark.products.trees import TopicTree
+from npr_spark.category_paths import Levels, join_path, split_path
+from npr_spark.products.text.words import terms, words
 
 _TITLES_PER_CATEGORY = 20
 _DESCRIPTION_WEIGHT = 0.5
-_MEANING_WEIGHT, _UNRELATED_PATHS = 10, 0.5
-_LEAST_FIT = 0.2
-_CELLS_AT_ONCE = 1 << 23
+_EMBEDDING_WEIGHT, _UNRELATED_COSINE = 10, 0.5
+_MIN_FIT = 0.2
+_CELLS_PER_BATCH = 1 << 23
 
 
 def place_products(
     taxonomy: TopicTree | None,
     paths: Sequence[Levels],
     titles: Sequence[str],
-    meanings: Meanings | None,
+    embeddings: Embeddings | None,
 ) -> tuple[TopicTree, Indices]:
-    """The topic of each product, in the taxonomy or, given none, in a tree of the categories.
+    """Return a tree and each product's topic in it: the taxonomy, or else a tree of the `paths`.
 
     Products that fit nowhere keep their own category, or the last two words of their title, as
     a new topic. So the tree that comes back may be larger than the taxonomy.
     """
-    tree = taxonomy or TopicTree.from_rows((join_path(path), None) for path in set(paths))
+    tree = taxonomy or TopicTree().with_paths(map(join_path, set(paths)))
     known = {path for path in set(paths) if tree.find(path) is not None}
     # The products of one unknown category move together; those with none move title by title.
     groups = [(path, "" if path else title) for path, title in zip(paths, titles, strict=True)]
-    strays: dict[tuple[Levels, str], list[str]] = defaultdict(list)
+    unplaced: dict[tuple[Levels, str], list[str]] = defaultdict(list)
     for group, title in zip(groups, titles, strict=True):
-        if group[0] not in known and len(strays[group]) < _TITLES_PER_CATEGORY:
-            strays[group].append(title)
+        if group[0] not in known and len(unplaced[group]) < _TITLES_PER_CATEGORY:
+            unplaced[group].append(title)
 
     homes = {(path, ""): path for path in known}
-    fits = _best_fits(tree, [path for path, _ in strays], list(strays.values()), meanings)
+    fits = _best_fits(tree, [path for path, _ in unplaced], list(unplaced.values()), embeddings)
     new_paths = set()
-    for (path, title), topic in zip(strays, fits, strict=True):
+    for (path, title), topic in zip(unplaced, fits, strict=True):
         if topic is None:
             homes[path, title] = path or (" ".join(words(title)[-2:]).title() or "Other",)
             new_paths.add(join_path(homes[path, title]))
         else:
-            homes[path, title] = split_path(tree.paths[topic])
+            homes[path, title] = tree.levels[topic]
     if new_paths:
-        tree = TopicTree.from_rows([*tree.rows(), *((path, None) for path in new_paths)])
+        tree = tree.with_paths(new_paths)
     topics = {home: tree.find(home) for home in set(homes.values())}
     return tree, np.array([topics[homes[group]] for group in groups], np.int64)
 
@@ -71,40 +70,59 @@ def product_paths(
     ]
 
 
+def shared_levels(levels: Levels, title: str, brand: str) -> Levels:
+    """Return `Shoes` for `Shoes > Acme Shoes > Acme Runner (Red)`, given the Acme Runner."""
+    title, brand = " ".join(title.casefold().split()), brand.casefold()
+    if levels and _is_title(levels[-1].casefold(), title):
+        levels = levels[:-1]
+    if len(levels) > 1 and _is_brand(levels[-1].casefold(), levels[-2].casefold(), title, brand):
+        levels = levels[:-1]
+    return levels
+
+
+def _is_title(level: str, title: str) -> bool:
+    """Return whether a level is the title, perhaps with a variant in brackets, or cut short."""
+    if level.endswith("..."):
+        start = level.removesuffix("...").rstrip()
+        return title.startswith(start) or start.startswith(title)
+    return level == title or level.startswith(f"{title} (")
+
+
+def _is_brand(level: str, parent: str, title: str, brand: str) -> bool:
+    """Return whether a level is the brand, or its parent after the brand or the title's start."""
+    maker = level.removesuffix(f" {parent}")
+    return maker == brand or (maker != level and f"{title} ".startswith(f"{maker} "))
+
+
 def _best_fits(
-    tree: TopicTree, paths: list[Levels], titles: list[list[str]], meanings: Meanings | None
+    tree: TopicTree, paths: list[Levels], titles: list[list[str]], embeddings: Embeddings | None
 ) -> list[int | None]:
-    """By TF-IDF, in which the last level counts once more, plus the likeness of the paths."""
+    """Return the best topic of each path and its titles, or None, by TF-IDF and embeddings."""
     documents = [f"{path} {text}" for path, text in tree.rows()]
-    if not paths or not any(map(_telling_terms, documents)):
+    if not paths or not any(map(_content_terms, documents)):
         return [None] * len(paths)
-    vectorizer = TfidfVectorizer(analyzer=_telling_terms, dtype=np.float32).fit(documents)
-
-    def vectors(texts: Iterable[str]) -> sparse.csr_matrix:
-        return vectorizer.transform(texts)
-
+    vectors = TfidfVectorizer(analyzer=_content_terms, dtype=np.float32).fit(documents).transform
     topics = vectors(tree.names) + vectors(tree.paths)
     topics = (topics + _DESCRIPTION_WEIGHT * vectors(tree.descriptions)).T.tocsr()
-    strays = vectors(map(" ".join, titles)) + vectors(map(join_path, paths))
-    strays += vectors(join_path(path[-1:]) for path in paths)
-    topic_meanings = meanings.topic_vectors(tree) if meanings and any(paths) else None
-    step = max(1, _CELLS_AT_ONCE // len(tree))
+    unplaced = vectors(map(" ".join, titles)) + vectors(map(join_path, paths))
+    unplaced += vectors(join_path(path[-1:]) for path in paths)
+    topic_vectors = embeddings.topic_vectors(tree) if embeddings and any(paths) else None
     best: list[int | None] = []
-    for start in range(0, len(paths), step):
-        fits = (strays[start : start + step] @ topics).toarray()
-        if meanings and topic_meanings is not None and any(block := paths[start : start + step]):
-            cosines = _path_vectors(block, meanings) @ topic_meanings.T
-            fits += _MEANING_WEIGHT * np.maximum(cosines - _UNRELATED_PATHS, 0)
-        best += [int(row.argmax()) if row.max() >= _LEAST_FIT else None for row in fits]
+    for batch in batches(len(paths), max(1, _CELLS_PER_BATCH // len(tree))):
+        fits = (unplaced[batch] @ topics).toarray()
+        if embeddings and topic_vectors is not None and any(paths[batch]):
+            cosines = _path_vectors(paths[batch], embeddings) @ topic_vectors.T
+            fits += _EMBEDDING_WEIGHT * np.maximum(cosines - _UNRELATED_COSINE, 0)
+        best += [int(row.argmax()) if row.max() >= _MIN_FIT else None for row in fits]
     return best
 
 
-def _path_vectors(paths: list[Levels], meanings: Meanings) -> Floats:
-    """Zero for an empty path."""
-    tree = TopicTree.from_rows((join_path(path), None) for path in paths)
-    vectors = meanings.topic_vectors(tree)
+def _path_vectors(paths: list[Levels], embeddings: Embeddings) -> Floats:
+    """Return the topic vector of each path, or zeros for an empty one."""
+    tree = TopicTree().with_paths(map(join_path, paths))
+    vectors = embeddings.topic_vectors(tree)
     return np.array([vectors[tree.find(path)] if path else 0 * vectors[0] for path in paths])
 
 
-def _telling_terms(text: str) -> list[str]:
+def _content_terms(text: str) -> list[str]:
     return [term for term in terms(text) if not is_noise(term)]

@@ -11,7 +11,7 @@ CREDITS = {"perfect": 1.0, "relevant": 0.5, "irrelevant": 0.0}
 
 
 def precision_by_rank(ranks: Sequence[int], judgements: Sequence[str | None], k: int) -> pa.Table:
-    """`rank`, `judged`, `ap` and `wap` over the top 1 to k, from each listed row's judgement.
+    """Return `rank`, `judged`, `ap` and `wap` over the top 1 to k, from each row's judgement.
 
     As in the paper, the denominator is the rows that were judged: None counts for nothing, and
     a rank with nothing judged up to it has null figures.
@@ -22,7 +22,8 @@ def precision_by_rank(ranks: Sequence[int], judgements: Sequence[str | None], k:
             raise DataError(f"ranks start at 1, but one is {rank}")
         if judgement is None:
             continue
-        if (worth := CREDITS.get(judgement.strip().lower())) is None:
+        worth = CREDITS.get(judgement.strip().lower())
+        if worth is None:
             raise DataError(f"a judgement is {judgement!r}; use one of {', '.join(CREDITS)}")
         if rank <= k:
             judged[rank - 1] += 1

@@ -8,6 +8,8 @@ DEFAULT_TEXT_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v
 
 
 class ProductSettings(BaseModel):
+    """What a `ProductModel` ranks, and how."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     method: Literal["default", "huim", "argo"] = Field(
@@ -25,9 +27,14 @@ class ProductSettings(BaseModel):
         default=(), description="Tags for the default method to ignore, besides its own list."
     )
     seed: int = Field(default=0, description="Orders products of equal priority.")
+    text_model: str | None = Field(
+        default=DEFAULT_TEXT_MODEL, description="The sentence encoder: a hub id or a folder."
+    )
 
 
 class EnrichmentSettings(BaseModel):
+    """How photos borrow the tags of similar photos."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     neighbours: int = Field(default=15, ge=1, description="Similar photos that vote.")

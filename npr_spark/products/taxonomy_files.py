@@ -6,26 +6,27 @@ from typing import IO
 from xml.etree import ElementTree
 
 from npr_spark.errors import DataError
-from npr_spark.products.trees import TopicTree, join_path
+from npr_spark.products.trees import TopicTree
+from npr_spark.category_paths import join_path
 
 _CATEGORY_ID = re.compile(r"^(gid://\S+\s+:|\d+\s+[-\u2013])\s+")
 
 
 def parse_taxonomy_text(content: bytes) -> TopicTree:
-    """Shopify's `gid : A > B`, Google's `id - A > B`, or bare paths, one to a line."""
+    """Return the tree of Shopify's `gid : A > B`, Google's `id - A > B` or bare paths, one a line."""
     try:
         lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
     except UnicodeDecodeError as error:
         raise DataError(f"the taxonomy is not UTF-8 text: {error}") from error
     paths = (_CATEGORY_ID.sub("", line) for line in lines if not line.startswith("#"))
-    tree = TopicTree.from_rows((path, None) for path in paths)
+    tree = TopicTree().with_paths(paths)
     if not tree:
         raise DataError("the taxonomy has no categories: expected lines such as 'Pets > Dogs'")
     return tree
 
 
 def parse_odp(dump: IO[bytes], subtree: str = "Shopping") -> TopicTree:
-    """The topics below `subtree` in an Open Directory RDF dump, which is streamed (§3.2.1).
+    """Return the topics below `subtree` in an Open Directory RDF dump, streaming it (§3.2.1).
 
     A topic is described by its own text and by the titles and summaries of its sites.
     """
@@ -57,5 +58,5 @@ def _odp_records(dump: IO[bytes]) -> Iterator[tuple[str, str]]:
 
 
 def _local(name: str) -> str:
-    """A name without its namespace, which differs between the years' dumps."""
+    """Return a name without its namespace, which differs between the years' dumps."""
     return name.rpartition("}")[2]

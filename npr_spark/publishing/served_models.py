@@ -7,6 +7,7 @@ from npr_spark.errors import DataError
 from npr_spark.filters.listing import DELETED_FILE, LISTING_FILE, Listing
 from npr_spark.filters.rules import IMAGES, Catalog, Rules
 from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
+from npr_spark.storage.model_files import loaded
 from npr_spark.storage.registry import Version
 from npr_spark.workspace import Workspace
 
@@ -68,6 +69,5 @@ def _log_code(run: Run, catalog: Catalog) -> None:
         from npr_spark.products.model import ProductModel
         from npr_spark.serving import products
 
-        with run.files().local(products.FOLDER) as folder:
-            signature = products.signature(ProductModel.load(folder))
-        run.log_pyfunc(products.__name__, signature, products.PACKAGES)
+        model = loaded(run.files(), products.FOLDER, ProductModel.load)  # as its lists will be
+        run.log_pyfunc(products.__name__, products.signature(model), products.PACKAGES)

@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 
 from npr_spark.products.enrichment import TagPool
 from npr_spark.products.model import ProductModel
-from npr_spark.products.settings import EnrichmentSettings
 from npr_spark.transforms.arrow_udfs import arrow_schema, map_batches
 from npr_spark.transforms.hashing import sample_of, uniform
 
@@ -54,9 +53,11 @@ def pool_sample(photos: DataFrame, seed: int) -> DataFrame:
     return some.groupBy("photo_id").agg(*(F.min_by(n, "user_id").alias(n) for n in columns))
 
 
-def with_borrowed_tags(photos: DataFrame, pool: TagPool, settings: EnrichmentSettings) -> DataFrame:
+def with_borrowed_tags(photos: DataFrame, pool: TagPool) -> DataFrame:
+    """Return the photos' ids and words, with `borrowed_tags`."""
+
     def borrow(batch: pa.Table) -> pa.Table:
-        return batch.append_column("borrowed_tags", pool.borrow(batch, settings))
+        return batch.append_column("borrowed_tags", pool.borrow(batch))
 
     pictures, kept = _by_picture(photos), ["photo_id", "user_id", *_words_among(photos)]
     schema = arrow_schema(pictures, *kept).append(pa.field("borrowed_tags", pa.list_(pa.string())))

@@ -25,15 +25,19 @@ EXACT_IN_A_FLOAT = 2**53
 
 
 def optional_inputs(kinds: Mapping[str, Any]) -> Schema:
+    """Return an MLflow schema in which every column is optional."""
     return Schema([ColSpec(kind, name, required=False) for name, kind in kinds.items()])
 
 
 def length_parameter(default: int) -> ParamSchema:
+    """Return the schema of the parameter `k`."""
     return ParamSchema([ParamSpec("k", DataType.long, default)])
 
 
 def list_length(params: Mapping[str, Any] | None, default: int) -> int:
-    if not 1 <= (k := int((params or {}).get("k", default))) <= LIST_LENGTH:
+    """Return the `k` of a request, or raise `DataError` if it is out of range."""
+    k = int((params or {}).get("k", default))
+    if not 1 <= k <= LIST_LENGTH:
         raise DataError(f"k must be from 1 to {LIST_LENGTH:,}, not {k}")
     return k
 
@@ -68,7 +72,7 @@ def typed_id(text: str | None, kind: pa.DataType, name: str) -> str | int | None
 
 
 def lists_in(rows: pd.DataFrame, name: str, kind: pa.DataType) -> pa.ListArray:
-    """Null where a row has none."""
+    """Return an optional column of lists of `kind`, null where a row has none."""
     cells = list(rows.get(name, [None] * len(rows)))
     if any(isinstance(cell, str) for cell in cells):  # which Arrow would split into letters
         raise DataError(f"{name} has to hold lists, not text")
@@ -107,7 +111,7 @@ def _id_text(value: object, name: str) -> str | None:
 
 
 def grouped(lists: pa.Table, key: str, asked: Array, outputs: Mapping[str, str]) -> pd.DataFrame:
-    """A row for each of the `asked` keys. `outputs` maps its columns to those of `lists`."""
+    """Return a row of lists for each `asked` key. `outputs` maps its columns to `lists`'."""
     lists = lists.sort_by([(key, "ascending"), ("rank", "ascending")])
     starts, stops = (np.searchsorted(lists[key], asked, side) for side in ("left", "right"))
     columns = {name: lists[column].to_pylist() for name, column in outputs.items()}

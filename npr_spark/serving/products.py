@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import AnyType, Array
@@ -60,55 +59,48 @@ class ProductRecommender:
 
     def __init__(self, folder: Path) -> None:
         self.model = ProductModel.load(folder / FOLDER)
-        self._ids = {str(product): product for product in self.model.shelves.ids.to_pylist()}
         self.rules = StoredRules(
             folder,
-            self.model.shelves.ids,
-            lambda listing: listing_only(self.model, listing.items["item_id"]),
+            self.model.parts.candidates.ids,
+            lambda listing: self.model.restricted_to(listing.items["item_id"]),
         )
 
     def predict(self, rows: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """Return a row of lists for each row, with the columns of `OUTPUTS`."""
         if not {*WORDS, "photos"}.intersection(rows):
             raise DataError(f"there is no column among {', '.join(WORDS)} and photos")
         k, ids = list_length(params, self.model.settings.k), user_ids(rows)
-        named = pd.factorize(np.array(ids, object))[0]
-        owners = np.where(named >= 0, named, np.arange(len(rows)) + len(rows))
+        users = pd.factorize(np.array(ids, object))[0]
+        # A row with no id is a user of its own.
+        owners = np.where(users >= 0, users, np.arange(len(rows)) + len(rows))
         listing, model = self.rules.current()
-        excluded, kind = defaultdict[object, set[object]](set), model.shelves.ids.type
+        excluded, kind = defaultdict[object, set[object]](set), model.parts.candidates.ids.type
         per_row = zip(owners.tolist(), id_lists(rows, "exclude"), listing.barred(ids), strict=True)
         for owner, given, barred in per_row:
             excluded[owner].update(typed_id(product, kind, "exclude") for product in given or ())
-            excluded[owner].update(self._ids[text] for text in barred if text in self._ids)
+            excluded[owner].update(barred)
         photos = _photos(rows, owners)
         deleted = owners[np.array(list(map(listing.is_deleted, ids)), dtype=bool)]
         lists = model.recommend(photos.filter(~np.isin(photos["user_id"], deleted)), excluded, k)
         return grouped(lists, "user_id", owners, OUTPUTS).set_index(rows.index)
 
 
-def listing_only(model: ProductModel, allowed: pa.Array) -> ProductModel:
-    """Return the model with only the products whose ids, as text, are allowed."""
-    ids = model.shelves.ids
-    return model.only(ids.filter(pc.is_in(ids.cast(pa.string()), allowed)))
-
-
 def _photos(rows: pd.DataFrame, owners: NDArray[np.int64]) -> pa.Table:
-    """Each row's `photos`, or else the row itself."""
+    """Return each row's `photos`, or else the row itself, with its owner as `user_id`."""
     titles = pa.array(rows.get("title", [None] * len(rows)), pa.string(), from_pandas=True)
     tags, comments = (lists_in(rows, name, pa.string()) for name in ("tags", "comments"))
-    single, several = (
-        pa.table([tags, titles, comments], list(WORDS)),
-        lists_in(rows, "photos", PHOTO),
-    )
+    several = lists_in(rows, "photos", PHOTO)
     alone = np.array(several.is_null(), bool)
-    photos = pa.concat_tables(
-        [single.filter(alone), pa.table(several.flatten().flatten(), list(WORDS))]
-    )
+    single = pa.table([tags, titles, comments], list(WORDS)).filter(alone)
+    photos = pa.concat_tables([single, pa.table(several.flatten().flatten(), list(WORDS))])
     row = np.r_[np.flatnonzero(alone), np.asarray(several.value_parent_indices())]
     return photos.append_column("user_id", pa.array(owners[row]))
 
 
 def signature(model: ProductModel) -> ModelSignature:
-    texts, products = Array(DataType.string), Array(ID_TYPES[str(model.shelves.ids.type)])
+    """Return MLflow's signature of a model."""
+    texts = Array(DataType.string)
+    products = Array(ID_TYPES[str(model.parts.candidates.ids.type)])
     inputs = {"tags": LIST, "title": DataType.string, "comments": LIST}
     inputs |= {"user_id": AnyType(), "exclude": LIST, "photos": LIST}
     kinds = [products, Array(DataType.double), texts, Array(texts)]

@@ -17,7 +17,8 @@ SERIALIZERS = "pyspark.sql.pandas.serializers"
 
 def remember_in_a_worker() -> None:
     """Have a Spark worker keep its latest batch. Elsewhere this does nothing."""
-    if not (reader := _reader_class()) or hasattr(reader, "npr_spark_batch"):
+    reader = _reader_class()
+    if not reader or hasattr(reader, "npr_spark_batch"):
         return
     load_stream = reader.load_stream
 

@@ -13,24 +13,29 @@ Model = TypeVar("Model")
 
 
 class StoredRules(Generic[Model]):
-    """`obeying` returns the model as a listing leaves it, and is called when the file changes.
+    """A model under the listing in its folder, which is read again whenever the file changes.
 
-    `ids` are the model's own. A model of release 0.4 may have no listing, and then lists them all.
+    `restrict` returns the model as a listing leaves it. A model of release 0.4 may have no
+    listing, and then lists all of its `ids`.
     """
 
-    def __init__(self, folder: Path, ids: pa.Array, obeying: Callable[[Listing], Model]) -> None:
-        self._file, self._obeying = folder / LISTING_FILE, obeying
-        self._changed_at = self._time_of_change()
+    def __init__(self, folder: Path, ids: pa.Array, restrict: Callable[[Listing], Model]) -> None:
+        self._file = folder / LISTING_FILE
+        self._restrict = restrict
+        self._modified = self._modification_time()
         listing = Listing.load(folder) or Listing(pa.table({"item_id": ids.cast(pa.string())}))
-        self._current = listing, obeying(listing)
+        self._current = listing, restrict(listing)
 
     def current(self) -> tuple[Listing, Model]:
         """Return the listing as it is now, and the model that obeys it."""
-        if (changed_at := self._time_of_change()) != self._changed_at:
-            if not (listing := Listing.load(self._file.parent)):
+        modified = self._modification_time()
+        if modified != self._modified:
+            listing = Listing.load(self._file.parent)
+            if not listing:
                 raise DataError("this version has been deleted, so no takedown can reach it")
-            self._current, self._changed_at = (listing, self._obeying(listing)), changed_at
+            self._current = listing, self._restrict(listing)
+            self._modified = modified
         return self._current
 
-    def _time_of_change(self) -> int | None:
+    def _modification_time(self) -> int | None:
         return self._file.stat().st_mtime_ns if self._file.exists() else None

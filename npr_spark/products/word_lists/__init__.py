@@ -14,18 +14,21 @@ from dataclasses import dataclass
 from functools import cache, lru_cache
 from importlib.resources import files
 
-from npr_spark.products.words import fold, words
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from npr_spark.products.text.words import stem, words
 
 _LONGEST_PHRASE = 3
 _UNSPACED_SCRIPT = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff\uac00-\ud7af]")
+_CODE = re.compile(r"\d|^[a-z]$")
 
 
-class Wording:
+class TokenizedText:
     """A text's words, and the terms and phrases by which lists know them."""
 
     def __init__(self, text: str) -> None:
         self.words = words(text)
-        terms = [fold(word) for word in self.words]
+        terms = [stem(word) for word in self.words]
         self.keys = {
             "_".join(terms[start : start + length])
             for length in range(1, _LONGEST_PHRASE + 1)
@@ -34,6 +37,8 @@ class Wording:
 
 
 class WordList:
+    """Entries, written as this module's docstring says, that can be looked for in a text."""
+
     def __init__(self, entries: Iterable[str]) -> None:
         self._keys = set()
         patterns = []
@@ -46,16 +51,17 @@ class WordList:
                 end = "" if entry.endswith("*") else "$"
                 patterns.append(f"{start}{parts[0]}{end}")
             else:
-                self._keys.add("_".join(map(fold, parts)))
+                self._keys.add("_".join(map(stem, parts)))
         pattern = re.compile("|".join(patterns) or "(?!)")
         self._search = lru_cache(maxsize=1 << 17)(pattern.search)
 
-    def without(self, text: Wording) -> Wording:
+    def without(self, text: TokenizedText) -> TokenizedText:
         """Return the text less the words of this list's phrases."""
         found = {term for key in self._keys & text.keys for term in key.split("_")}
-        return Wording(" ".join(word for word in text.words if fold(word) not in found))
+        return TokenizedText(" ".join(word for word in text.words if stem(word) not in found))
 
-    def found_in(self, text: Wording) -> bool:
+    def found_in(self, text: TokenizedText) -> bool:
+        """Return whether the text has any entry."""
         return not self._keys.isdisjoint(text.keys) or any(map(self._search, text.words))
 
 
@@ -72,7 +78,7 @@ class Section:
 
 @cache
 def read_sections(name: str) -> dict[str, Section]:
-    """Return the sections of the file `goods` or `photos`, by name."""
+    """Return the sections of the file `goods`, `photos` or `stop_words`, by name."""
     tables = tomllib.loads((files(__name__) / f"{name}.toml").read_text(encoding="utf-8"))
     return {
         kind: Section(
@@ -84,3 +90,16 @@ def read_sections(name: str) -> dict[str, Section]:
         )
         for kind, table in tables.items()
     }
+
+
+_STOP_WORDS = {kind: section.words for kind, section in read_sections("stop_words").items()}
+PLACES = _STOP_WORDS.pop("places")
+GEAR_TERMS = frozenset(map(stem, _STOP_WORDS.pop("gear")))
+#: The stop terms that show a text to be English, which the names of cameras and places do not.
+ENGLISH_TERMS = frozenset(map(stem, ENGLISH_STOP_WORDS.union(*_STOP_WORDS.values())))
+STOP_TERMS = ENGLISH_TERMS | GEAR_TERMS | frozenset(map(stem, PLACES))
+
+
+def is_noise(term: str) -> bool:
+    """Return whether a term is a stop term, a letter, or a code such as `2008` or `50mm`."""
+    return term in STOP_TERMS or bool(_CODE.search(term))

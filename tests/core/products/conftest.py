@@ -1,8 +1,7 @@
 import pyarrow as pa
 import pytest
 
-from npr_spark.products.fitting import fit_products
-from npr_spark.products.settings import ProductSettings
+from products.helpers import fit_products
 
 # Synthetic: category -> (title, brand).
 SHOP = {
@@ -38,7 +37,7 @@ def products():
 
 @pytest.fixture
 def fit(products):
-    return lambda **settings: fit_products(products, ProductSettings(**settings))
+    return lambda **settings: fit_products(products, **settings)
 
 
 @pytest.fixture

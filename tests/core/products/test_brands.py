@@ -1,12 +1,14 @@
 import pyarrow as pa
 import pytest
 
-from npr_spark.products.fitting import fit_products
-from npr_spark.products.settings import ProductSettings
-from npr_spark.products.trees import TopicTree
+from products.helpers import fit_products
 
-BRAND_TREE = TopicTree.from_brands(
-    [("Sport", "Stridex", "maker of sneakers"), ("Pets", "Barkly", "chain of dog shops")]
+BRAND_TREE = pa.table(
+    {
+        "category": ["Sport", "Pets"],
+        "brand": ["Stridex", "Barkly"],
+        "description": ["maker of sneakers", "chain of dog shops"],
+    }
 )
 
 
@@ -34,7 +36,7 @@ def test_a_brand_offers_what_suits_the_user_first(fit, ask):
 
 def test_ordinary_words_are_not_brands_alone(fit, ask):
     model = fit()
-    ordinary = dict(zip(model.brands.terms, model.brands.ordinary, strict=True))
+    ordinary = dict(zip(model.parts.brands.terms, model.parts.brands.ordinary, strict=True))
     assert ordinary == {
         "apple": True,
         "nikon": True,
@@ -55,10 +57,10 @@ def with_products(products, *rows):
 
 
 @pytest.mark.parametrize(
-    ("wording", "ordinary"), [("{} Royal Mug", True), ("{} Case for Royal Phones", False)]
+    ("spelling", "ordinary"), [("{} Royal Mug", True), ("{} Case for Royal Phones", False)]
 )
-def test_a_word_that_many_makers_use_is_ordinary(products, ask, wording, ordinary):
-    others = [(wording.format(maker), "Gifts", maker) for maker in ("Ab", "Cd", "Ef")]
+def test_a_word_that_many_makers_use_is_ordinary(products, ask, spelling, ordinary):
+    others = [(spelling.format(maker), "Gifts", maker) for maker in ("Ab", "Cd", "Ef")]
     model = fit_products(with_products(products, ("Royal Racket", "Tennis", "Royal"), *others))
     assert ("Royal Racket" in listed(ask(model, "royal"))) != ordinary
 
@@ -91,7 +93,7 @@ def test_a_long_list_begins_as_a_short_one(products, ask):
     more = [(f"Toy {n}", f"Pets > Dog Supplies > Kind {n}", None) for n in range(30)]
     products = with_products(products, *more)
     short, long = (
-        ask(fit_products(products, ProductSettings(k=k)), *["dog"] * 8, "stridex") for k in (10, 20)
+        ask(fit_products(products, k=k), *["dog"] * 8, "stridex") for k in (10, 20)
     )
     assert long[:10] == short
     assert {"Stridex Cap", "Stridex Runner"} <= set(listed(short))
@@ -101,7 +103,7 @@ def test_a_long_list_begins_as_a_short_one(products, ask):
 
 def test_a_title_does_not_join_its_words_into_a_brand(ask):
     products = pa.table({"product_id": [1, 2], "title": ["Stri Dex Cap", "Stridex Boot"]})
-    model = fit_products(products, brand_tree=BRAND_TREE)
+    model = fit_products(products, brands=BRAND_TREE)
     assert listed(ask(model, "stridex")) == [2]
 
 
@@ -117,12 +119,12 @@ def test_a_borrowed_tag_names_no_brand(fit):
 
 def test_the_brand_tree_finds_brands_in_titles(products, ask):
     unbranded = products.select(["product_id", "title", "category"])
-    model = fit_products(unbranded, ProductSettings(method="huim"), brand_tree=BRAND_TREE)
+    model = fit_products(unbranded, method="huim", brands=BRAND_TREE)
     assert set(listed(ask(model, "stridex"))) == {"Stridex Cap", "Stridex Runner"}
 
 
 def test_a_brand_that_is_not_stocked_suggests_its_trade(products, ask):
-    first = ask(fit_products(products, brand_tree=BRAND_TREE), "barkly")[0]
+    first = ask(fit_products(products, brands=BRAND_TREE), "barkly")[0]
     assert first["topic"].startswith("Pets > Dog Supplies")
 
 
@@ -131,5 +133,5 @@ def test_a_brand_that_is_not_stocked_suggests_its_trade(products, ask):
     [(BRAND_TREE, "sneakers", "Sport > Stridex"), (None, "woofco", "Pets > Woofco")],
 )
 def test_brands_can_be_the_topic_space(products, ask, tree, tag, topic):
-    model = fit_products(products, ProductSettings(method="huim", space="brands"), brand_tree=tree)
+    model = fit_products(products, method="huim", space="brands", brands=tree)
     assert ask(model, tag)[0]["topic"] == topic

@@ -3,15 +3,15 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-from products.toy_text_model import ToyTextModel
+from products.helpers import ToyTextModel
 from scipy import sparse
 
-from npr_spark.products.consensus import Consensus
-from npr_spark.products.fitting import fit_products
-from npr_spark.products.meanings import Meanings
+from npr_spark.products.methods.consensus import Consensus
+from products.helpers import fit_products
+from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.mentions import Mentions
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.words import numbered
+from npr_spark.products.text.words import build_vocabulary
 
 
 def branches(rows):
@@ -59,12 +59,12 @@ def test_a_text_model_bridges_words_and_is_not_needed_to_answer(products, ask):
 
 def test_a_text_model_tells_names_from_everyday_words(products, ask):
     model = fit_products(products, text_model=ToyTextModel())
-    ordinary = dict(zip(model.brands.terms, model.brands.ordinary, strict=True))
+    ordinary = dict(zip(model.parts.brands.terms, model.parts.brands.ordinary, strict=True))
     assert (ordinary["woofco"], ordinary["stridex"]) == (True, False)
 
 
 def test_a_text_model_places_a_category_whose_words_differ(ask):
-    taxonomy = TopicTree.from_rows([("Dog", ""), ("Hats", "")])
+    taxonomy = pa.table({"path": ["Dog", "Hats"]})
     products = pa.table({"product_id": [1], "title": ["Rope"], "category": ["Puppy"]})
     model = fit_products(products, taxonomy=taxonomy, text_model=ToyTextModel())
     assert [row["topic"] for row in ask(model, "dog")] == ["Dog"]
@@ -91,13 +91,13 @@ def test_a_word_is_cued_by_the_company_that_its_neighbour_keeps(link_to_laptop, 
     links = sparse.csr_array([[0, 0, 0], [0, 0, 0], [0.5, link_to_laptop, 0]])
     method = Consensus.fit(tree, terms, matches, links, sparse.csr_array((3, 3)))
     photo = pa.table({"tags": [["apple", "mac"]]})
-    votes = method.votes(Mentions.read(photo, np.zeros(1, int), numbered(terms), ()))
+    votes = method.votes(Mentions.read(photo, np.zeros(1, int), build_vocabulary(terms), ()))
     assert tree.paths[votes.vectors.sum(axis=0).argmax()] == branch
 
 
 def test_a_top_topic_means_what_is_under_it():
     tree = TopicTree.from_rows([("Hardware > Dog", None), ("Software > Hats", None)])
-    close = Meanings(ToyTextModel()).closeness(["puppy"], tree)
+    close = Embeddings(ToyTextModel()).topic_similarity(["puppy"], tree)
     assert {tree.paths[topic] for topic in close.indices} == {"Hardware", "Hardware > Dog"}
 
 
@@ -135,4 +135,4 @@ def test_a_brand_is_judged_as_it_is_written():
     class Model(ToyTextModel):
         groups = ("brand company philips", "philip kitten")
 
-    assert Meanings(Model()).everyday_terms(["Philips", "Kittens", "Unheard"]) == {"kitten"}
+    assert Embeddings(Model()).everyday_terms(["Philips", "Kittens", "Unheard"]) == {"kitten"}

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -30,7 +32,7 @@ def test_a_photo_borrows_what_its_neighbours_agree_on():
 
 
 def test_a_photo_is_not_its_own_neighbour():
-    borrowed = TagPool.fit(POOL).borrow(POOL, EnrichmentSettings(least_votes=1))
+    borrowed = TagPool.fit(POOL, EnrichmentSettings(least_votes=1)).borrow(POOL)
     assert borrowed[0].as_py() == ["Dogs"]
     assert borrowed[1].as_py() == ["rex", "Dogs"]
 
@@ -47,7 +49,9 @@ def test_a_large_pool_is_searched_by_cells_and_finds_the_same_tags():
     vectors = subjects[labels] + random.normal(scale=0.1, size=(5200, 16))
     names = [[f"subject{chr(97 + label)}x"] for label in labels]
     pool = TagPool.fit(photos(*zip(vectors.tolist(), names, strict=True)))
-    assert np.diff(pool.cell_starts).max() < 500
+    assert max(map(pool.index.invlists.list_size, range(pool.index.nlist))) < 500
+    pool = pickle.loads(pickle.dumps(pool))  # as it goes to an executor
+    assert pool.index.nprobe == 16
     new = photos(*((subject, []) for subject in subjects.tolist()), first_id=9000)
     assert pool.borrow(new).to_pylist() == names[:26]
 

@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from npr_spark.products.fitting import fit_products
-from npr_spark.products.huim import Huim
-from npr_spark.products.settings import ProductSettings
+from products.helpers import fit_products
+from npr_spark.products.methods.huim import Huim
 from npr_spark.products.trees import TopicTree
 
-TREE = TopicTree.from_rows([("a > p", "t t"), ("a > q", "t"), ("a > r", ""), ("b", "t u")])
+TAXONOMY = pa.table(
+    {"path": ["a > p", "a > q", "a > r", "b"], "description": ["t t", "t", "", "t u"]}
+)
+TREE = TopicTree.from_taxonomy(TAXONOMY)
 G = np.array([0.5, 0.25, 0, 0.25])
 LAYER_1 = np.array([1.6, 1.6, 0, 1.4])
 BY_DEPTH = {
@@ -46,7 +48,7 @@ def test_a_term_in_every_leaf_has_no_weight():
 @pytest.mark.parametrize(("method", "depth"), [("argo", 0), ("huim", 1)])
 def test_scores_are_cosines_with_each_unique_tag_counted_once(method, depth):
     products = pa.table({"product_id": [1, 2], "title": ["x", "y"], "category": ["b", "a > p"]})
-    model = fit_products(products, ProductSettings(method=method, depth=1), taxonomy=TREE)
+    model = fit_products(products, method=method, depth=1, taxonomy=TAXONOMY)
     photos = pa.table({"user_id": [7, 7], "tags": [["t"], ["t", "u"]]})
     rows = model.recommend(photos).to_pylist()
 

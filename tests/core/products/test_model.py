@@ -3,14 +3,14 @@
 import json
 import shutil
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 from npr_spark.errors import DataError
 from npr_spark.products import model as model_module
-from npr_spark.products.fitting import fit_products
+from products.helpers import fit_products
 from npr_spark.products.model import ProductModel
-from npr_spark.products.settings import ProductSettings
 
 PHOTOS = pa.table(
     {
@@ -70,7 +70,7 @@ def test_lists_do_not_depend_on_who_shares_a_batch(fit, method, monkeypatch):
     model = fit(method=method)
     together = model.recommend(PHOTOS)
     assert together["user_id"].unique().to_pylist() == [2**62 + 1, 5, 7]
-    monkeypatch.setattr(model_module, "_SCORES_AT_ONCE", 1)
+    monkeypatch.setattr(model_module, "_SCORES_PER_BATCH", 1)
     assert model.recommend(PHOTOS).equals(together)
 
 
@@ -84,8 +84,9 @@ def test_a_saved_model_answers_alike(fit, method, tmp_path):
 def test_a_model_of_format_1_has_no_screen_and_no_least_score(fit, ask, tmp_path):
     model = fit()
     model.save(tmp_path)
-    for part in ("screen", "limits"):
+    for part in ("screen", "withheld"):
         shutil.rmtree(tmp_path / part)
+    (tmp_path / "candidates").rename(tmp_path / "shelves")
     header = json.loads((tmp_path / "model.json").read_text())
     (tmp_path / "model.json").write_text(json.dumps(header | {"format_version": 1}))
     old = ProductModel.load(tmp_path)
@@ -94,21 +95,34 @@ def test_a_model_of_format_1_has_no_screen_and_no_least_score(fit, ask, tmp_path
     assert len(old.withheld) == 0
 
 
-def test_only_fills_the_places_of_products_that_went(fit, ask, method):
+def test_a_restriction_fills_the_places_of_products_that_went(fit, ask, method):
     model = fit(method=method, k=2)
     gone = ask(model, "leash")[0]["product_id"]
-    rest = [product for product in model.shelves.ids.to_pylist() if product != gone]
-    rows = ask(model.only(pa.array([*rest, "unknown"])), "leash")
+    rest = [product for product in model.parts.candidates.ids.to_pylist() if product != gone]
+    rows = ask(model.restricted_to(pa.array([*rest, "unknown"])), "leash")
     leashes = {"Rope Leash", "Chain Leash", "Long Leash"}
     assert {row["product_id"] for row in rows} == leashes - {gone}
     assert ask(model, "leash")[0]["product_id"] == gone
 
 
-def test_only_reaches_brands_and_may_leave_nothing(fit, ask, method):
+def test_a_restriction_reaches_brands_and_may_leave_nothing(fit, ask, method):
     model = fit(method=method)
-    rows = ask(model.only(pa.array(["Stridex Cap"])), "stridex")
+    rows = ask(model.restricted_to(pa.array(["Stridex Cap"])), "stridex")
     assert [row["product_id"] for row in rows] == ["Stridex Cap"]
-    assert ask(model.only(pa.array([], pa.string())), "stridex,leash") == []
+    assert ask(model.restricted_to(pa.array([], pa.string())), "stridex,leash") == []
+
+
+def test_pandas_tables_give_the_same_lists(fit, products):
+    photos = PHOTOS.to_pandas().set_axis(list("abcde"))
+    model = fit_products(products.to_pandas(), photos=photos)
+    assert model.recommend(photos).equals(fit().recommend(PHOTOS))
+    with pytest.raises(DataError, match="mixes values"):
+        model.recommend(pd.DataFrame({"user_id": [1, "a"]}))
+
+
+def test_a_model_answers_only_after_its_fit():
+    with pytest.raises(DataError, match="not been fitted"):
+        ProductModel().recommend(PHOTOS)
 
 
 def test_a_damaged_model_is_refused(fit, tmp_path):
@@ -126,7 +140,7 @@ def hats(count, **columns):
 
 def test_the_seed_picks_products_whatever_their_order(ask):
     def picked(products, seed):
-        model = fit_products(products, ProductSettings(k=2, seed=seed))
+        model = fit_products(products, k=2, seed=seed)
         return [row["product_id"] for row in ask(model, "hat")]
 
     assert picked(hats(50), 1) == picked(hats(50)[::-1], 1) != picked(hats(50), 2)
@@ -139,7 +153,7 @@ def test_priority_comes_before_the_seed(ask):
 
 def test_titles_alone_make_a_catalog(ask, method):
     products = pa.table({"product_id": [1, 2], "title": ["Acme dog leash", "Iron wok"]})
-    rows = ask(fit_products(products, ProductSettings(method=method)), "dog")
+    rows = ask(fit_products(products, method=method), "dog")
     assert [row["product_id"] for row in rows] == [1]
 
 

@@ -4,12 +4,11 @@ from string import ascii_lowercase
 
 import pyarrow as pa
 import pytest
-from products.toy_text_model import ToyTextModel
+from products.helpers import ToyTextModel
 
 from npr_spark.products.enrichment import TagPool
-from npr_spark.products.fitting import fit_products
-from npr_spark.products.meanings import Meanings
-from npr_spark.products.settings import ProductSettings
+from products.helpers import fit_products
+from npr_spark.products.text.embeddings import Embeddings
 
 
 @pytest.mark.parametrize("method", ["default", "huim", "argo"])
@@ -26,7 +25,7 @@ from npr_spark.products.settings import ProductSettings
 )
 def test_a_sensitive_photo_is_no_evidence(products, method, words):
     text_model = ToyTextModel("hospital infirmary")
-    model = fit_products(products, ProductSettings(method=method), text_model=text_model)
+    model = fit_products(products, method=method, text_model=text_model)
     empty = {"user_id": 1, "tags": None, "title": None, "comments": None, "borrowed_tags": None}
     sensitive, other = empty | words, empty | {"tags": ["hats"]}
     assert len(model.recommend(pa.Table.from_pylist([sensitive]))) == 0
@@ -84,7 +83,7 @@ def test_one_word_among_many_is_too_weak(fit, ask):
 )
 def test_a_word_that_is_not_about_the_goods_gives_no_list(ask, method, misleading, telling, topic):
     paths = ["Pet Supplies > Food", "Bath > Shower", "Phones > Screens", "Girls > Dresses"]
-    model = fit_products(catalog(*paths), ProductSettings(method=method))
+    model = fit_products(catalog(*paths), method=method)
     assert ask(model, *[misleading] * 3) == []
     assert ask(model, *[telling] * 3)[0]["topic"] == topic
 
@@ -100,5 +99,5 @@ def test_a_word_that_the_model_knows_only_by_its_first_letters_means_nothing():
         def words(self):
             return ["chimes", "dog", *(f"filler{n}" for n in range(50))]
 
-    vectors = Meanings(Model("chimes chiot")).word_vectors(["chiot", "puppy", "chimes"])
+    vectors = Embeddings(Model("chimes chiot")).word_vectors(["chiot", "puppy", "chimes"])
     assert vectors.any(axis=1).tolist() == [False, True, True]

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from npr_spark.products.text_model import PretrainedTextModel
+from npr_spark.products.text.encoder import PretrainedTextModel
 
 transformers = pytest.importorskip("transformers")
 
@@ -39,6 +39,6 @@ def test_a_sentencepiece_model_gives_whole_words_and_reads_them_in_the_case_it_k
     model = PretrainedTextModel(str(tmp_path))
     assert model.words() == ["hund", "ka"]
     np.testing.assert_array_equal(model.embed(["katze"]), model.embed(["Katze"]))
-    hund, repeated, other = model.sketch(["hund", "hund hund", "ka"])
+    hund, repeated, other = model.embed_static(["hund", "hund hund", "ka"])
     np.testing.assert_allclose(hund, repeated, atol=1e-6)
     assert hund @ other < 0.99

@@ -1,10 +1,12 @@
 import io
 
+import pyarrow as pa
 import pytest
 
 from npr_spark.errors import DataError
 from npr_spark.products.taxonomy_files import parse_odp, parse_taxonomy_text
-from npr_spark.products.trees import TopicTree, split_path
+from npr_spark.products.trees import TopicTree
+from npr_spark.category_paths import split_path
 
 ODP = b"""<?xml version="1.0" encoding="UTF-8"?>
 <RDF xmlns:r="http://www.w3.org/TR/RDF/" xmlns:d="http://purl.org/dc/elements/1.0/"
@@ -37,9 +39,8 @@ def test_parents_are_implied_and_shallow_leaves_repeat():
 
 
 def test_the_brand_tree_has_two_layers():
-    tree = TopicTree.from_brands(
-        [("Sport > Gear", "Stridex", "shoes"), (None, "Acme", None), ("X", " ", "")]
-    )
+    brands = {"category": ["Sport > Gear", None, "X"], "brand": ["Stridex", "Acme", " "]}
+    tree = TopicTree.from_brands(pa.table(brands))
     assert tree.paths == ["Other", "Other > Acme", "Sport Gear", "Sport Gear > Stridex"]
 
 

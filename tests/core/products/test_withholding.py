@@ -3,16 +3,15 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from products.toy_text_model import ToyTextModel
+from products.helpers import ToyTextModel
 
 from npr_spark.errors import DataError
-from npr_spark.products import shelves, withholding
-from npr_spark.products.fitting import fit_products
-from npr_spark.products.goods import KINDS, GoodsByMeaning
-from npr_spark.products.meanings import Meanings
+from npr_spark.products import candidates
+from npr_spark.products.safety import withholding
+from products.helpers import fit_products
+from npr_spark.products.safety.goods import KINDS, GoodsClassifier
+from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.model import ProductModel
-from npr_spark.products.settings import ProductSettings
-from npr_spark.products.trees import TopicTree
 from npr_spark.products.word_lists import read_sections
 
 
@@ -67,30 +66,30 @@ def test_no_method_lists_a_product_that_is_withheld_by_word_or_meaning(
     titles = ["Acme whisky", "Usquebaugh", "Acme tent"]
     products = shop(*(("Camping", title) for title in titles))
     products = products.append_column("brand", pa.array(["Acme", "Acme", "Acme", None]))
-    settings = ProductSettings(method=method, space=space)
-    fit_products(products, settings, text_model=ToyTextModel("whisky usquebaugh")).save(tmp_path)
+    text_model = ToyTextModel("whisky usquebaugh")
+    fit_products(products, method=method, space=space, text_model=text_model).save(tmp_path)
     model = ProductModel.load(tmp_path)
     assert reasons(model) == {"Acme whisky": "alcohol", "Usquebaugh": "alcohol"}
     assert listed(ask(model, "camping,acme,whisky")) == {"Acme tent"}
 
 
-def test_a_large_catalog_has_all_that_reaches_a_shelf_read_and_no_more(monkeypatch):
+def test_a_large_catalog_has_all_that_is_a_candidate_read_and_no_more(monkeypatch):
     monkeypatch.setattr(withholding, "_SMALL_CATALOG", 2)
-    monkeypatch.setattr(shelves, "_TOPIC_SHELF", 2)
+    monkeypatch.setattr(candidates, "_CANDIDATES_PER_TOPIC", 2)
     titles = ["Usquebaugh", "Awning", "Uisce", "Poteen", "Mallet", "Hooch"]
     products = shop(*(("Camping", title) for title in titles))
     products = products.append_column("priority", pa.array(range(7, 0, -1)))
     text_model = ToyTextModel("whisky usquebaugh uisce poteen hooch")
-    model = fit_products(products, ProductSettings(k=2), text_model=text_model)
+    model = fit_products(products, k=2, text_model=text_model)
     assert set(reasons(model)) == {"Usquebaugh", "Uisce", "Poteen"}
-    assert set(model.shelves.ids.to_pylist()) == {"Awning", "Mallet", "Iron wok"}
+    assert set(model.parts.candidates.ids.to_pylist()) == {"Awning", "Mallet", "Iron wok"}
 
 
 def test_a_doubtful_title_is_withheld_unless_it_is_like_its_category():
-    by_meaning = GoodsByMeaning(Meanings(ToyTextModel()))
+    classifier = GoodsClassifier(Embeddings(ToyTextModel()))
     scores = np.zeros((3, len(KINDS)))
     scores[:, KINDS.index("adult")] = 0.5
-    kinds = by_meaning.of_titles(["Plug"] * 3, [("Gifts",), (), ("Plumbing", "Plug")], scores)
+    kinds = classifier.of_titles(["Plug"] * 3, [("Gifts",), (), ("Plumbing", "Plug")], scores)
     assert kinds.any(axis=1).tolist() == [True, True, False]
 
 
@@ -117,12 +116,12 @@ def test_a_category_is_judged_by_its_meaning_and_by_most_of_its_titles():
 
 
 def test_a_taxonomy_does_not_hide_the_shops_own_category():
-    taxonomy = TopicTree.from_rows([("Clothing", None), ("Kitchen > Pans", None)])
+    taxonomy = pa.table({"path": ["Clothing", "Kitchen > Pans"]})
     model = fit_products(shop(("Clothing > Lingerie", "Midnight rose")), taxonomy=taxonomy)
     assert reasons(model) == {"Midnight rose": "underwear"}
 
 
-def test_withheld_products_take_no_place_on_a_shelf(ask):
+def test_withheld_products_take_no_candidates_place(ask):
     products = shop(*(("Camping", f"Rifle {n}") for n in range(300)), ("Camping", "Water bottle"))
     assert listed(ask(fit_products(products), "camping")) == {"Water bottle"}
 
@@ -141,7 +140,7 @@ def test_words_about_children_never_bring_underwear_or_swimwear(ask, method, chi
     products = shop(("Beach", "Swimsuit"), ("Beach", "Cotton briefs"), ("Beach", "Spade"))
     model = fit_products(
         products,
-        ProductSettings(method=method),
+        method=method,
         text_model=ToyTextModel("child sprog"),
         allowed_categories=["Beach"],
     )

@@ -1,6 +1,6 @@
 import pytest
 
-from npr_spark.products.words import known_terms, phrase, phrases_among, terms, words
+from npr_spark.products.text.words import known_terms, joined_term, phrases_among, terms, words
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_different_words_stay_apart(pair):
 
 
 def test_the_longest_known_phrase_wins():
-    vocabulary = {"dog", phrase("Hot Dogs")}
+    vocabulary = {"dog", joined_term("Hot Dogs")}
     found = list(known_terms("My dog ate two Hot Dogs!", vocabulary, phrases_among(["Hot Dog"])))
     assert found == [("dog", "dog"), ("hotdog", "hot dogs")]
 

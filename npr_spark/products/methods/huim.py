@@ -8,32 +8,23 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import norm
 
-from npr_spark.products.arrays import (
-    Floats,
-    Indices,
-    divide_rows,
-    entries,
-    from_entries,
-    reciprocal,
-)
+from npr_spark.products.matrices import Floats, Indices, batches, divide_rows, entries, from_entries, reciprocal
 from npr_spark.products.mentions import Mentions
-from npr_spark.products.method import Votes
+from npr_spark.products.methods.votes import Votes
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.words import count_terms, numbered, terms
+from npr_spark.products.text.words import count_terms, build_vocabulary, terms, tfidf
 
-_TOPICS_AT_ONCE = 512
+_TOPICS_PER_BATCH = 512
 
 
 def topic_distributions(frequencies: sparse.csr_array) -> sparse.csr_array:
-    """G of Eq. 1 to 3, from F: each term's TF-IDF over the leaves, scaled to sum to 1."""
-    rows, leaves, counts = entries(frequencies)
-    idf = np.log(frequencies.shape[1] / np.bincount(rows)[rows])
-    tfidf = from_entries(rows, leaves, counts * idf, frequencies.shape)
-    return divide_rows(tfidf, tfidf.sum(axis=1))
+    """Return G of Eq. 1 to 3 from F, terms x leaves: each term's TF-IDF, scaled to sum to 1."""
+    weights = tfidf(frequencies.T.tocsr(), np.log).T.tocsr()
+    return divide_rows(weights, weights.sum(axis=1))
 
 
 def layer_weights(frequencies: sparse.csr_array, categories: Indices) -> Floats:
-    """Local plus global weight of each stored entry, given each leaf's category in one layer.
+    """Return the local plus global weight of each entry, from the leaves' categories in a layer.
 
     Eq. 9 and 10: the category's leaves over those of them that have the term, scaled to sum to 1
     over the categories that have it. Eq. 11 and 12: all categories over those that have the term.
@@ -51,7 +42,7 @@ def layer_weights(frequencies: sparse.csr_array, categories: Indices) -> Floats:
 
 
 def enhanced_distributions(frequencies: sparse.csr_array, layers: Indices) -> sparse.csr_array:
-    """E of Eq. 5 to 8: G weighted by the sum over the given layers, or G itself for none."""
+    """Return E of Eq. 5 to 8: G weighted by the sum over the layers, or G itself for none."""
     distributions = topic_distributions(frequencies)
     if not layers.shape[1]:
         return distributions
@@ -62,6 +53,8 @@ def enhanced_distributions(frequencies: sparse.csr_array, layers: Indices) -> sp
 
 @dataclass(frozen=True)
 class Huim:
+    """Scores a topic by the cosine of two vectors over the leaves: its own and the user's."""
+
     terms: list[str]
     #: Terms x leaves.
     enhanced: sparse.csr_array
@@ -86,23 +79,21 @@ class Huim:
 
         paths = [read(topic, path) for topic, path in enumerate(tree.paths)]
         documents = [paths[leaf] + read(leaf, tree.descriptions[leaf]) for leaf in tree.leaves]
-        vocabulary = numbered(term for document in documents for term in document)
+        vocabulary = build_vocabulary(term for document in documents for term in document)
         frequencies = count_terms(documents, vocabulary).T.tocsr()
         enhanced = enhanced_distributions(frequencies, tree.layers[tree.leaves, :depth])
         keywords = count_terms(paths, vocabulary).sign()
-        lengths = [
-            norm(keywords[start : start + _TOPICS_AT_ONCE] @ enhanced, axis=1)
-            for start in range(0, len(tree), _TOPICS_AT_ONCE)
-        ]
+        slices = batches(len(tree), _TOPICS_PER_BATCH)
+        lengths = [norm(keywords[batch] @ enhanced, axis=1) for batch in slices]
         return cls(list(vocabulary), enhanced, divide_rows(keywords, np.concatenate(lengths)))
 
     def votes(self, mentions: Mentions) -> Votes:
-        """The rows of E for each user's unique terms, whose sum is Eq. 13 (Eq. 4 at depth 0)."""
+        """Return the rows of E for each user's unique terms, which sum to Eq. 13 (or Eq. 4)."""
         _, first = np.unique(mentions.users * len(self.terms) + mentions.terms, return_index=True)
         return Votes.cast(mentions, first, self.enhanced[mentions.terms[first]])
 
     def scores(self, interests: sparse.csr_array) -> Floats:
-        """The cosine of Eq. 14."""
+        """Return the cosine of Eq. 14."""
         products = self.keywords @ (self.enhanced @ interests.T.toarray())
         return np.asarray(products.T * reciprocal(norm(interests, axis=1))[:, None])
 

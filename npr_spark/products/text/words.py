@@ -2,16 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 
 import numpy as np
 from scipy import sparse
 
-from npr_spark.products.arrays import from_entries
+from npr_spark.products.matrices import Floats, entries, from_entries
 
-LONGEST_PHRASE = 4
+_LONGEST_PHRASE = 4
 
 # Marks that writers may leave out: Latin and Greek accents, and Hebrew and Arabic vowel points.
 _OPTIONAL = re.compile(
@@ -36,7 +37,7 @@ _ENDINGS = [
 
 
 def words(text: str) -> list[str]:
-    """Lower-case words without optional accents."""
+    """Return lower-case words without optional accents."""
     bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).lower())
     return _WORD.findall(unicodedata.normalize("NFC", bare))
 
@@ -47,72 +48,94 @@ def written_words(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 17)
-def fold(word: str) -> str:
-    """The term for a word, the same for its English singular and plural."""
+def stem(word: str) -> str:
+    """Return the term for a word, the same for its English singular and plural."""
     for ending, folded in _ENDINGS:
         word = ending.sub(folded, word)
     return word
 
 
 def terms(text: str) -> list[str]:
-    return [fold(word) for word in words(text)]
+    """Return the term of each of a text's words."""
+    return [stem(word) for word in words(text)]
 
 
-def phrase(text: str) -> str:
-    """The one term for a whole name, run together as Flickr writes it: `icecream`."""
-    return fold("".join(words(text)))
+def joined_term(text: str) -> str:
+    """Return the one term for a whole name, run together as Flickr writes it: `icecream`."""
+    return stem("".join(words(text)))
 
 
-def spaced(text: str) -> str:
-    """A name with its word breaks kept, and its plural folded: `hot dog`."""
+def compound_terms(name: str) -> list[str]:
+    """Return the joined term of a name of a few words, such as `Mountain Bikes`, or no term."""
+    return [joined_term(name)] if 1 < len(words(name)) <= _LONGEST_PHRASE else []
+
+
+def spaced_phrase(text: str) -> str:
+    """Return a name with its word breaks kept, and its plural folded: `hot dog`."""
     return _spaced(words(text))
 
 
 def phrases_among(names: Iterable[str]) -> set[str]:
-    """The names of a few words, spaced."""
-    return {name for name in map(spaced, names) if 0 < name.count(" ") < LONGEST_PHRASE}
+    """Return the spaced phrases of the names that have a few words."""
+    return {name for name in map(spaced_phrase, names) if 0 < name.count(" ") < _LONGEST_PHRASE}
 
 
 def known_terms(
     text: str, vocabulary: Container[str], phrases: Container[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each known term of a text with its wording. The longest phrase wins: a hot dog is no dog.
+    """Yield each known term of a text with its spelling. The longest wins: a hot dog is no dog.
 
     Words join only as one of the spaced `phrases`, or `me at` would be `meat`.
     """
     rest = words(text)
     start = 0
     while start < len(rest):
-        for end in range(min(start + LONGEST_PHRASE, len(rest)), start, -1):
+        for end in range(min(start + _LONGEST_PHRASE, len(rest)), start, -1):
             run = rest[start:end]
             if len(run) > 1 and _spaced(run) not in phrases:
                 continue
-            if (term := fold("".join(run))) in vocabulary:
+            if (term := stem("".join(run))) in vocabulary:
                 yield term, " ".join(run)
                 break
         start = end
 
 
-def numbered(terms: Iterable[str]) -> dict[str, int]:
-    """A vocabulary: the distinct terms, numbered in alphabetical order."""
+def build_vocabulary(terms: Iterable[str]) -> dict[str, int]:
+    """Return a number for each distinct term, in alphabetical order."""
     return {term: number for number, term in enumerate(sorted(set(terms)))}
 
 
 def count_terms(
     documents: Sequence[Iterable[str]], vocabulary: Mapping[str, int]
 ) -> sparse.csr_array:
-    """Documents x terms, counting the terms that the vocabulary has."""
+    """Return documents x terms, counting the terms that the vocabulary has."""
     known = [[vocabulary[term] for term in terms if term in vocabulary] for terms in documents]
     rows = np.repeat(np.arange(len(known)), [len(columns) for columns in known])
     columns = np.fromiter(chain.from_iterable(known), np.int64)
     return from_entries(rows, columns, 1, (len(known), len(vocabulary)))
 
 
+def tfidf(counts: sparse.csr_array, log: Callable[[Floats], Floats]) -> sparse.csr_array:
+    """Return documents x terms, weighted by `log(N / df)`. Scikit-learn's IDF always adds 1."""
+    documents, columns, values = entries(counts)
+    idf = log(counts.shape[0] / np.bincount(columns)[columns])
+    return from_entries(documents, columns, values * idf, counts.shape)
+
+
+def common_spellings(texts: Iterable[str], count: int | None = None) -> dict[str, str]:
+    """Return the commonest spelling of each term, among the `count` most frequent words."""
+    frequencies = Counter(word for text in texts for word in set(written_words(text)))
+    spellings: dict[str, str] = {}
+    for word in sorted(frequencies, key=lambda word: (-frequencies[word], word))[:count]:
+        spellings.setdefault(joined_term(word), word)
+    return spellings
+
+
 def leading_phrases(text: str) -> list[str]:
-    """A text's first four, three, two and one words, spaced."""
-    first = words(text)[:LONGEST_PHRASE]
+    """Return the spaced phrases of a text's first four, three, two and one words."""
+    first = words(text)[:_LONGEST_PHRASE]
     return [_spaced(first[:count]) for count in range(len(first), 0, -1)]
 
 
 def _spaced(run: list[str]) -> str:
-    return " ".join([*run[:-1], *map(fold, run[-1:])])
+    return " ".join([*run[:-1], *map(stem, run[-1:])])

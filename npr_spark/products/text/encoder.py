@@ -6,26 +6,27 @@ from itertools import chain
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from npr_spark.core.arrays import unit_rows
-from npr_spark.features.images.pretrained import load_pretrained
-from npr_spark.products.arrays import from_entries
+from npr_spark.core.pretrained import load_pretrained
+from npr_spark.products.matrices import Floats, from_entries
 
-_TOKENS_AT_ONCE = 512
+_TOKENS_PER_BATCH = 512
 _MAX_TOKENS = 48
 #: How SentencePiece marks a token that begins a word.
 _WORD_START = "\u2581"
 
 
 class TextModel(Protocol):
+    """What a product model asks of a sentence encoder."""
+
     def words(self) -> list[str]:
-        """Words that users may write although no catalog or photo has them yet."""
+        """Return the words that users may write although no catalog or photo has them yet."""
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One unit vector for each text."""
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """Return one unit vector for each text."""
 
-    def sketch(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed_static(self, texts: Sequence[str]) -> Floats:
         """Return rough unit vectors that cost far less than `embed`, in a space of their own."""
 
 
@@ -39,7 +40,7 @@ class PretrainedTextModel:
         """Return the tokens that are whole words in lower case."""
         return sorted(self._whole_words)
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str]) -> Floats:
         import torch
 
         vectors = np.zeros((len(texts), self._network.config.hidden_size), np.float32)
@@ -52,13 +53,13 @@ class PretrainedTextModel:
         with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=_has_bfloat16()):
             for length in np.unique(lengths[lengths > 0]):
                 alike = np.flatnonzero(lengths == length)
-                for batch in np.array_split(alike, len(alike) * length // _TOKENS_AT_ONCE + 1):
+                for batch in np.array_split(alike, len(alike) * length // _TOKENS_PER_BATCH + 1):
                     ids = torch.tensor([tokens[index] for index in batch])
                     pooled = self._network(input_ids=ids).last_hidden_state.float().sum(1)
                     vectors[batch] = torch.nn.functional.normalize(pooled).numpy()
         return vectors
 
-    def sketch(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed_static(self, texts: Sequence[str]) -> Floats:
         """Return the mean input embedding of each text's tokens, which runs no layer."""
         table = self._network.get_input_embeddings().weight.detach().numpy()
         tokens = [

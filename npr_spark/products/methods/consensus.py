@@ -13,22 +13,10 @@ import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import indicator
-from npr_spark.products.arrays import (
-    Floats,
-    Indices,
-    divide_rows,
-    entries,
-    from_entries,
-    group_totals,
-    largest_in_rows,
-    look_up,
-    reciprocal,
-    row_maxima,
-    sum_rows,
-    weighted_counts,
-)
+from npr_spark.products.matrices import Floats, Indices, divide_rows, entries, from_entries, group_totals, look_up, reciprocal, row_maxima, sum_rows
+from npr_spark.core.arrays import largest_in_rows
 from npr_spark.products.mentions import Mentions
-from npr_spark.products.method import Votes
+from npr_spark.products.methods.votes import Votes
 from npr_spark.products.trees import TopicTree
 
 _TOPICS_PER_TERM = 32
@@ -38,17 +26,20 @@ _STRENGTH_POWER, _BREADTH_POWER = 1.5, 0.2
 #: A large branch would otherwise win by its size alone.
 _SIZE_DISCOUNT = 0.2
 #: Cues override a term's usual sense once they are stronger than this.
-_NO_CUE = 0.005
-_CUE_ON_ANOTHER_PHOTO = 0.25
+_CUE_SMOOTHING = 0.005
+_OTHER_PHOTO_CUE_WEIGHT = 0.25
 #: Keeps one faint link from being a sure sign of a branch.
-_LINK_DOUBT = 0.05
+_LINK_SMOOTHING = 0.05
 #: A term whose best vote is less says nothing, however many photos have it.
-_LEAST_VOTE = 0.004
+_MIN_VOTE = 0.004
 
 
 @dataclass(frozen=True)
 class Consensus:
-    """A sense is one term in one top-level branch: `apple` in Food, or `apple` in Electronics."""
+    """Scores topics by the votes of the senses of a user's terms.
+
+    A sense is one term in one top-level branch: `apple` in Food, or `apple` in Electronics.
+    """
 
     terms: list[str]
     #: Terms x terms: what a mention of each term counts for, itself included.
@@ -71,7 +62,10 @@ class Consensus:
         associations: sparse.csr_array,
         collocations: sparse.csr_array,
     ) -> Self:
-        """From terms x topics, and terms x terms: associations vote and cue, collocations cue."""
+        """Fit from `matches`, terms x topics, and two kinds of link, terms x terms.
+
+        Associations both vote and cue a sense. Collocations only cue.
+        """
         strengths = row_maxima(matches)
         # To match a topic is to match each leaf below it.
         reach = divide_rows((matches * tree.sizes).tocsr(), strengths)
@@ -82,12 +76,12 @@ class Consensus:
         term, topic, share = entries(divide_rows(reach, breadths))
         senses, sense = np.unique(term * len(tree) + tree.layers[topic, 0], return_inverse=True)
         sense_terms, branches = np.divmod(senses, len(tree))
-        chances = weighted_counts(sense, share)
+        chances = np.bincount(sense, share)
         priors = from_entries(
             sense_terms, np.arange(len(senses)), chances, (len(terms), len(senses))
         )
         amounts = weights[term] * share / chances[sense]
-        votes = from_entries(sense, topic, amounts, (len(senses), len(tree))) @ tree.lineage
+        votes = from_entries(sense, topic, amounts, (len(senses), len(tree))) @ tree.ancestors
 
         # `iphone` suggests `apple` and lies in Electronics, so it speaks for that sense of `apple`.
         links = _strongest(associations, strengths).maximum(_strongest(collocations, strengths))
@@ -95,7 +89,7 @@ class Consensus:
         in_branch = from_entries(sense_terms, branches, chances, matches.shape)
         # `mac` lies elsewhere, but its other links, `laptop` and `computer`, lie there too.
         others = look_up(links @ in_branch, cue, branches[cued]) - link * chances[cued]
-        by_others = others / (links.sum(axis=1)[cue] - link + _LINK_DOUBT)
+        by_others = others / (links.sum(axis=1)[cue] - link + _LINK_SMOOTHING)
         agreement = np.maximum(look_up(in_branch, cue, branches[cued]), by_others)
         agreement *= cue != sense_terms[cued]
 
@@ -103,18 +97,18 @@ class Consensus:
         themselves = indicator(matched, matched, associations.shape)
         associates = themselves.maximum(_strongest(associations, strengths))
         sense_votes = (votes * tree.sizes**-_SIZE_DISCOUNT).tocsr()
-        telling = row_maxima(associates @ (priors @ sense_votes)) >= _LEAST_VOTE
+        informative = row_maxima(associates @ (priors @ sense_votes)) >= _MIN_VOTE
         return cls(
             terms,
-            divide_rows(associates, telling.astype(np.float32)),
+            divide_rows(associates, informative.astype(np.float32)),
             priors,
             from_entries(cue, cued, link**2 * agreement, priors.shape),
             sense_votes,
-            (tree.lineage * reciprocal(tree.lineage.sum(axis=1))).tocsr(),
+            (tree.ancestors * reciprocal(tree.ancestors.sum(axis=1))).tocsr(),
         )
 
     def votes(self, mentions: Mentions) -> Votes:
-        """A term on n photos votes n² times: one recurring subject beats many passing ones."""
+        """Return n² votes for a term on n photos: a recurring subject beats passing ones."""
         mention, term, weight = entries(self.associates[mentions.terms])
         weight = weight * mentions.weights[mention]
         # Heaviest first, so that a term is worded as the user wrote it, if they did.
@@ -128,17 +122,17 @@ class Consensus:
         return Votes.cast(mentions, mention[first], senses @ self.sense_votes)
 
     def scores(self, interests: sparse.csr_array) -> Floats:
-        """A topic has the votes for itself and for each of its ancestors."""
+        """Return users x topics: the votes for each topic and for its ancestors."""
         return np.asarray(self.lineage @ interests.T.toarray()).T
 
     def profiles(self, topics: Indices) -> sparse.csr_array:
         return self.lineage[topics]
 
     def support(self, mentions: Mentions, topics: Indices) -> Floats:
-        """What each mention gives to its user's topic, before any cue."""
+        """Return what each mention gives to its user's topic, before any cue."""
         terms, term = np.unique(mentions.terms, return_inverse=True)
-        gifts = (self._usual_votes[terms] @ self.lineage[topics].T).toarray()
-        return gifts[term, mentions.users] * mentions.weights
+        given = (self._usual_votes[terms] @ self.lineage[topics].T).toarray()
+        return given[term, mentions.users] * mentions.weights
 
     @cached_property
     def _usual_votes(self) -> sparse.csr_array:
@@ -147,7 +141,7 @@ class Consensus:
     def _senses(
         self, mentions: Mentions, mention: Indices, terms: Indices
     ) -> tuple[Indices, Indices, Floats]:
-        """The chance of each sense of each term, given the cues on its photo and on its page."""
+        """Return each term's senses with their chances, given the cues on its photo and page."""
         entry, sense, prior = entries(self.priors[terms])
         cues = self.cues[mentions.terms]
 
@@ -156,11 +150,12 @@ class Consensus:
             totals.sort_indices()  # Or each look-up scans its row.
             return look_up(totals, groups[mention[entry]], sense)
 
-        context = cued_within(mentions.photos) + _CUE_ON_ANOTHER_PHOTO * cued_within(mentions.users)
-        chance = prior * (_NO_CUE + context)
+        on_photo, on_page = cued_within(mentions.photos), cued_within(mentions.users)
+        context = on_photo + _OTHER_PHOTO_CUE_WEIGHT * on_page
+        chance = prior * (_CUE_SMOOTHING + context)
         return entry, sense, chance / group_totals(entry, chance)
 
 
 def _strongest(links: sparse.csr_array, strengths: Floats) -> sparse.csr_array:
-    """For each term, its few links that are both close and to a good match for some topic."""
+    """Return each term's few links that are both close and to a good match for some topic."""
     return links * largest_in_rows((links * strengths).tocsr(), _ASSOCIATES_PER_TERM).sign()

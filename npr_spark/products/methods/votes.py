@@ -6,11 +6,11 @@ from typing import Protocol, Self
 import numpy as np
 from scipy import sparse
 
-from npr_spark.products.arrays import Floats, Indices, entries, row_maxima
+from npr_spark.products.matrices import Floats, Indices, entries, row_maxima
 from npr_spark.products.mentions import Mentions
 
-MOST_EVIDENCE = 5
-_LEAST_SHARE_OF_BEST = 0.05
+_MAX_EVIDENCE = 5
+_MIN_SHARE_OF_BEST = 0.05
 
 
 @dataclass(frozen=True)
@@ -18,28 +18,28 @@ class Votes:
     """A sparse topic vector for each term of each user. A user's interest is their sum."""
 
     users: Indices
-    wordings: list[str]
+    spellings: list[str]
     vectors: sparse.csr_array
 
     @classmethod
     def cast(cls, mentions: Mentions, voters: Indices, vectors: sparse.csr_array) -> Self:
-        """`voters` is the mention that stands behind each vector."""
-        return cls(mentions.users[voters], mentions.wordings[voters].tolist(), vectors)
+        """Return votes, given the number of the mention behind each vector."""
+        return cls(mentions.users[voters], mentions.spellings[voters].tolist(), vectors)
 
     def evidence(self, users: Indices, profiles: sparse.csr_array) -> list[list[str]]:
-        """For each pair of a user and a topic's profile, the wordings that gave it most."""
+        """Return, for each pair of a user and a topic's profile, the words that gave it most."""
         width = (np.concatenate([users, self.users]).max(initial=0) + 1) * profiles.shape[1]
-        gifts = _apart(profiles, users, width) @ _apart(self.vectors, self.users, width).T
-        pairs, voters, amounts = entries(gifts)
+        given = _block_by_user(profiles, users, width) @ _block_by_user(self.vectors, self.users, width).T
+        pairs, voters, amounts = entries(given)
         order = np.lexsort((voters, -amounts))
-        order = order[amounts[order] >= _LEAST_SHARE_OF_BEST * row_maxima(gifts)[pairs[order]]]
-        wordings: list[dict[str, None]] = [{} for _ in users]
+        order = order[amounts[order] >= _MIN_SHARE_OF_BEST * row_maxima(given)[pairs[order]]]
+        spellings: list[dict[str, None]] = [{} for _ in users]
         for pair, voter in zip(pairs[order].tolist(), voters[order].tolist(), strict=True):
-            wordings[pair][self.wordings[voter]] = None
-        return [list(found)[:MOST_EVIDENCE] for found in wordings]
+            spellings[pair][self.spellings[voter]] = None
+        return [list(found)[:_MAX_EVIDENCE] for found in spellings]
 
 
-def _apart(vectors: sparse.csr_array, users: Indices, width: int) -> sparse.csr_array:
+def _block_by_user(vectors: sparse.csr_array, users: Indices, width: int) -> sparse.csr_array:
     """Give each user columns of their own, so that one product pairs only a user's own rows."""
     rows, columns, values = entries(vectors)
     shifted = users[rows] * vectors.shape[1] + columns
@@ -47,14 +47,17 @@ def _apart(vectors: sparse.csr_array, users: Indices, width: int) -> sparse.csr_
 
 
 class Method(Protocol):
+    """Scores topics from the terms of users' photos."""
+
     @property
     def terms(self) -> list[str]:
         """The vocabulary, in the order by which mentions number it."""
 
-    def votes(self, mentions: Mentions) -> Votes: ...
+    def votes(self, mentions: Mentions) -> Votes:
+        """Return the topic vector of each term of each user."""
 
     def scores(self, interests: sparse.csr_array) -> Floats:
-        """Users x topics, from the users' summed votes. Zero means unrelated."""
+        """Return users x topics, from the users' summed votes. Zero means unrelated."""
 
     def profiles(self, topics: Indices) -> sparse.csr_array:
-        """The vectors whose products with an interest give these topics' scores, up to scale."""
+        """Return the vectors whose products with an interest rank these topics."""

@@ -1,0 +1,1 @@
+"""Keeps sensitive goods out of all lists, and sensitive photos out of the evidence."""
