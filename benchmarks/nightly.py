@@ -13,9 +13,9 @@ from scipy import sparse
 from benchmarks.data_sets import DataSet, K, brute_force
 from benchmarks.in_memory import training_data
 from benchmarks.measure import Rows, best_device, timed
-from npr_spark.config.schema import Topic
 from npr_spark.core.arrays import Array, indicator, listed_among
 from npr_spark.features.contexts import Topics
+from npr_spark.features.settings import Topic
 from npr_spark.models.recipes.default import DefaultRecipe
 from npr_spark.models.recipes.presets import DefaultSettings
 from npr_spark.models.recipes.warm_start import WarmStart

@@ -1,5 +1,7 @@
 """Ids, which are text or 64-bit integers."""
 
+import zlib
+
 
 def as_int64(text: str) -> int | None:
     """Return the number that is written exactly so, or None: `007` is not the id 7."""
@@ -8,3 +10,8 @@ def as_int64(text: str) -> int | None:
     except ValueError:
         return None
     return number if str(number) == text and -(2**63) <= number < 2**63 else None
+
+
+def bucket_of(user_id: str | int | None, buckets: int) -> int:
+    """Return a user's bucket, by a hash that Python and Spark compute alike."""
+    return zlib.crc32(str(user_id).encode()) % buckets

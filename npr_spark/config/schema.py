@@ -22,6 +22,7 @@ from npr_spark.config.studies import Compare, Experiment, Tune
 from npr_spark.config.train import Train
 from npr_spark.databricks import on_databricks
 from npr_spark.errors import ConfigError
+from npr_spark.features.settings import ContextSettings
 from npr_spark.limits import LIST_LENGTH
 from npr_spark.products.settings import DEFAULT_TEXT_MODEL, EnrichmentSettings, ProductSettings
 from npr_spark.tables import IMAGE_LISTS, TABLE_NAME, WRITTEN_BY
@@ -53,38 +54,6 @@ class Ingest(Section):
         return self.min_item_likes > 0 or self.user_share < 1
 
 
-class Geo(Section):
-    bandwidth_km: float | None = Field(default=None, ge=0.01)
-    """The mean-shift bandwidth. By default, chosen from the data. The paper uses 100."""
-    max_regions: int = Field(default=256, ge=1, le=4096)
-    """Only the densest regions are kept. An item belongs to the nearest of them."""
-
-
-class Nearby(Section):
-    dimensions: int = Field(default=256, ge=2, le=4096)
-    """More make the measure of closeness less noisy."""
-    bandwidth_km: float | None = Field(default=None, ge=0.01)
-    """The distance at which closeness fades. By default, chosen from the data."""
-
-
-class Topic(Section):
-    method: Literal["pca", "lda"] = "pca"
-    """How the words are reduced."""
-    dimensions: PositiveInt = 256
-    """Components or topics. The paper uses 100 for its small set and 500 for its large one."""
-    min_items: PositiveInt = 3
-    """Drop terms that fewer items have."""
-    max_terms: PositiveInt = 100_000
-    """Keep only this many of the most frequent terms."""
-
-
-class Visual(Section):
-    method: Literal["pca", "autoencoder", "unreduced"] = "pca"
-    """How the vector is reduced."""
-    dimensions: PositiveInt = 128
-    """Of the reduced vector."""
-
-
 class Images(Section):
     network: ModelName = "facebook/dinov2-small"
     """The Transformers vision model that reads `image` files: a hub id, or a folder."""
@@ -95,12 +64,10 @@ class Images(Section):
     """The share of image files that may be missing or unreadable. `1` accepts anything."""
 
 
-class Features(Section):
+class Features(ContextSettings):
+    """The settings of the contexts, and of the network that reads image files."""
+
     images: Images = Images()
-    geo: Geo = Geo()
-    nearby: Nearby = Nearby()
-    topic: Topic = Topic()
-    visual: Visual = Visual()
 
 
 class Sample(Section):

@@ -7,17 +7,11 @@ from typing import Annotated
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationInfo
+from pydantic import AfterValidator, Field, ValidationInfo
 
 from npr_spark.credentials import redacted
-
-Share = Annotated[float, Field(ge=0, lt=1)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False
-    )
+from npr_spark.settings import Section as Section
+from npr_spark.settings import Share as Share
 
 
 def is_url(location: str) -> bool:

@@ -105,3 +105,35 @@ def distinct(numbers: Array) -> tuple[Array, Array]:
 def unit_rows(matrix: Array) -> Array:
     """Each row scaled to length one. Zero rows stay zero."""
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
+
+
+def place_in_group(groups: Array) -> Array:
+    """Return, for each entry, the number of earlier entries in its group."""
+    order = np.argsort(groups, kind="stable")
+    places = np.empty(len(groups), np.int64)
+    places[order] = np.arange(len(groups)) - np.searchsorted(groups[order], groups[order])
+    return places
+
+
+def top_entries(rows: Array, columns: Array, values: Array, count: int) -> tuple[Array, Array]:
+    """Return the positions of each row's `count` largest entries, and their ranks from 1.
+
+    They are ordered by row, then by rank. Values are compared as float32, and a tie goes to the
+    lower column.
+    """
+    # One integer holds the row and, below it, the value's bits turned into its order.
+    bits = (0 - values.astype(np.float32)).view(np.int32)  # never -0.0
+    keys = (rows.astype(np.int64) << 32) + (bits ^ (bits >> 31 & 0x7FFFFFFF))
+    order = keys.argsort()
+    if not np.diff(keys[order]).all():  # a sort by two keys takes three times as long
+        order = np.lexsort((columns, keys))
+    lengths = np.bincount(rows)
+    ranks = np.arange(1, len(rows) + 1) - (lengths.cumsum() - lengths)[rows[order]]
+    return order[ranks <= count], ranks[ranks <= count]
+
+
+def largest_in_rows(matrix: sparse.csr_array, count: int) -> sparse.csr_array:
+    """Return the matrix with only the `count` largest stored entries of each row."""
+    rows = row_of_entries(matrix)
+    kept, _ = top_entries(rows, matrix.indices, matrix.data, count)
+    return sparse.csr_array((matrix.data[kept], (rows[kept], matrix.indices[kept])), matrix.shape)

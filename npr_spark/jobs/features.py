@@ -5,7 +5,7 @@ from uuid import uuid4
 
 import pyarrow as pa
 
-from npr_spark.features.contexts import context_class, contexts_of, reads_image_files
+from npr_spark.features.contexts import contexts_of, fit_contexts, reads_image_files
 from npr_spark.image_cache.features import with_image_features
 from npr_spark.image_cache.networks import pinned_network
 from npr_spark.transforms.item_features import fitting_sample, item_features
@@ -24,16 +24,12 @@ def features(workspace: Workspace) -> None:
     if reads_image_files(rows.columns):
         network = pinned_network(workspace, config.features.images)
         rows = with_image_features(workspace, rows, network)
-    fitted, widths = {}, {}
-    for name in names:
-        settings = dict(getattr(config.features, name))
-        kind = context_class(name, settings.pop("method", None))
-        sample = fitting_sample(rows, kind, config.seed).toArrow().sort_by("item")
-        if context := kind.fit(sample, **settings):
-            fitted[name], widths[name] = context, context.transform(sample[:1])[0].shape[1]
-            log.info("%s: %d dimensions, from %s items", name, widths[name], f"{len(sample):,}")
-        else:
-            log.info("%s: left out, since the items hold too little of it", name)
+    fitted = fit_contexts(
+        names,
+        lambda kind: fitting_sample(rows, kind, config.seed).toArrow().sort_by("item"),
+        config.features,
+    )
+    widths = {name: context.width for name, context in fitted.items()}
 
     used = config.features.model_dump(include=set(fitted))
     if network and "visual" in used:

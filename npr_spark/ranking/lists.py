@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from npr_spark.core.arrays import Array
+from npr_spark.core.arrays import Array, top_entries
 
 
 @dataclass(frozen=True)
@@ -21,15 +21,8 @@ class Lists:
     @classmethod
     def from_entries(cls, user: Array, item: Array, score: Array, k: int) -> Self:
         """Each user's k best entries, ties to the lower item."""
-        # One integer holds the user and, below it, the score's bits turned into its order.
-        bits = (0 - score.astype(np.float32)).view(np.int32)  # never -0.0
-        keys = (user.astype(np.int64) << 32) + (bits ^ (bits >> 31 & 0x7FFFFFFF))
-        order = keys.argsort()
-        if not np.diff(keys[order]).all():  # a sort by two keys takes three times as long
-            order = np.lexsort((item, keys))
-        user, counts = user[order], np.bincount(user)
-        rank = np.arange(1, len(user) + 1) - (counts.cumsum() - counts)[user]
-        return cls(user, rank, item[order], score[order]).where(rank <= k)
+        kept, rank = top_entries(user, item, score, k)
+        return cls(user[kept], rank, item[kept], score[kept])
 
     @classmethod
     def from_padded(cls, items: Array, scores: Array, k: int) -> Self:

@@ -5,8 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from npr_spark.core.arrays import Array, indicator
-from npr_spark.products.arrays import place_in_group
+from npr_spark.core.arrays import Array, indicator, place_in_group
 from npr_spark.ranking.lists import Lists
 from npr_spark.ranking.scorer import Users
 

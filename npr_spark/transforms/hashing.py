@@ -16,7 +16,7 @@ def sample_of(rows: DataFrame, size: int, seed: int, *columns: str) -> DataFrame
 
 
 def bucket(column: str, buckets: int) -> Column:
-    """The same as `shards.bucket_of`, which the registered model uses without Spark."""
+    """The same as `ids.bucket_of`, which the registered model uses without Spark."""
     return (F.crc32(F.col(column).cast("string").cast("binary")) % buckets).cast("int")
 
 

@@ -1,13 +1,13 @@
 """Fitting contexts on a bounded sample of the items, and applying them to all."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.core.arrays import from_matrix
-from npr_spark.features.contexts import Context
+from npr_spark.features.contexts import Context, transform_items
 from npr_spark.transforms.arrow_udfs import map_batches
 from npr_spark.transforms.hashing import sample_of
 
@@ -21,14 +21,11 @@ def fitting_sample(items: DataFrame, context: type[Context], seed: int) -> DataF
 
 def item_features(items: DataFrame, fitted: Mapping[str, Context]) -> DataFrame:
     """`item`, and a vector for each context, null where the item lacks it."""
-
-    def vectors(batch: pa.Table) -> pa.Table:
-        columns = {name: from_matrix(*context.transform(batch)) for name, context in fitted.items()}
-        return pa.table({"item": batch["item"], **columns})
-
     needed = {name for context in fitted.values() for name in context.columns_among(items.columns)}
     schema = pa.schema({"item": pa.int32()} | dict.fromkeys(fitted, pa.list_(pa.float32())))
-    return map_batches(items.select("item", *sorted(needed)), vectors, schema)
+    return map_batches(
+        items.select("item", *sorted(needed)), partial(transform_items, fitted), schema
+    )
 
 
 def _any_given(columns: list[str]) -> Column:

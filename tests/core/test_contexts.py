@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 
 from npr_spark.core.arrays import from_matrix, unit_rows
 from npr_spark.core.synthetic import synthetic_likes
-from npr_spark.features.contexts import Nearby, Regions, Topics, Visual, context_class
+from npr_spark.features.contexts import ALTERNATIVES, CONTEXTS, Nearby, Regions, Topics, Visual
 
 
 def places(*points):
@@ -126,7 +126,7 @@ def test_a_context_with_nothing_to_learn_is_left_out():
 def test_a_footnotes_alternative_finds_the_same_neighbours_as_pca(name, method, settings):
     items = synthetic_likes(users=10, items=400, likes=100, visual=128)[1]
     lacking = items.take([0, None])
-    kind, usual = context_class(name, method), context_class(name).fit(items, *settings)
+    kind, usual = ALTERNATIVES[method], CONTEXTS[name].fit(items, *settings)
     fitted = kind.from_bytes(kind.fit(items, *settings).to_bytes())
     ours, theirs = (unit_rows(each.transform(items)[0]) for each in (fitted, usual))
     assert ours.shape[1] == (128 if method == "unreduced" else settings[0])

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from npr_spark.models.versions.shards import bucket_of
+from npr_spark.ids import bucket_of
 from npr_spark.storage.parquet_files import read_with_arrow, read_with_petastorm
 from npr_spark.storage.table_homes import Subfolders
 from npr_spark.storage.warehouse import Warehouse

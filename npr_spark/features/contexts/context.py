@@ -5,10 +5,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
-import numpy as np
 import pyarrow as pa
-import safetensors.numpy
 
+from npr_spark.core.array_files import pack, unpack
 from npr_spark.core.arrays import Array
 
 
@@ -38,10 +37,16 @@ class Context(ABC):
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
         """A float32 vector for each item, and which items have this context."""
 
+    @property
+    @abstractmethod
+    def width(self) -> int:
+        """The length of its vectors."""
+
     def to_bytes(self) -> bytes:
-        names = [field.name for field in fields(self)]
-        return safetensors.numpy.save({n: np.ascontiguousarray(getattr(self, n)) for n in names})
+        """Return its arrays as safetensors."""
+        return pack({field.name: getattr(self, field.name) for field in fields(self)})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> Self:
-        return cls(**safetensors.numpy.load(data))
+    def from_bytes(cls, content: bytes) -> Self:
+        """Return the context of this class that `to_bytes` stored."""
+        return cls(**unpack(content))

@@ -36,6 +36,10 @@ class Nearby(Context):
         scales = bandwidth_km * np.resize(SCALES, dimensions // 2)
         return cls(np.random.default_rng(0).standard_normal((3, len(scales))) / scales)
 
+    @property
+    def width(self) -> int:
+        return 2 * self.frequencies.shape[1]
+
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
         points, placed = positions(items)
         phases = np.nan_to_num(points) @ self.frequencies

@@ -41,6 +41,10 @@ class Regions(Context):
         influence = _influence(between, np.maximum(spread, SMALLEST_SPREAD))
         return cls(centres, influence, np.array([bandwidth_km]))
 
+    @property
+    def width(self) -> int:
+        return len(self.centres)
+
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
         points, placed = positions(items)
         vectors = np.zeros((len(points), len(self.centres)), dtype=np.float32)

@@ -27,6 +27,10 @@ class Topics(WordContext):
         axes = principal_axes(weights[present], dimensions)
         return cls(terms, idf, *axes) if axes else None
 
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
         weights, present = _tf_idf(self.occurrences(items), self.idf)
         return (weights @ self.basis - self.mean) * present[:, None], present
@@ -49,6 +53,10 @@ class DirichletTopics(WordContext):
         lda = _lda(min(dimensions, occurs.shape[1]))
         mixtures = lda.fit_transform(occurs[np.diff(occurs.indptr) > 0])
         return cls(terms, lda.components_, mixtures.mean(axis=0))
+
+    @property
+    def width(self) -> int:
+        return len(self.mean)
 
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
         occurs = self.occurrences(items)

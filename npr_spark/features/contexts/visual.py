@@ -28,6 +28,10 @@ class VectorContext(Context):
         vectors, present = _unit_vectors(items)
         return cls._fit(vectors[present], dimensions) if present.any() else None
 
+    @property
+    def width(self) -> int:
+        return len(self.mean)
+
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
         vectors, present = _unit_vectors(items)
         reduced = np.zeros((len(items), len(self.mean)), dtype=np.float32)

@@ -1,6 +1,5 @@
 """Users are bucketed by a hash of the id that Python and Spark compute alike."""
 
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
@@ -9,12 +8,9 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from npr_spark.core.arrays import Column, from_matrix, from_places, to_matrix, to_places
+from npr_spark.ids import bucket_of
 from npr_spark.models.versions.manifest import Manifest
 from npr_spark.ranking.scorer import Users
-
-
-def bucket_of(user_id: str | int | None, buckets: int) -> int:
-    return zlib.crc32(str(user_id).encode()) % buckets
 
 
 def shard_file(bucket: int) -> str:
