@@ -19,17 +19,17 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 from sklearn.feature_extraction.text import TfidfVectorizer
 
+from npr_spark.category_paths import split_path
 from npr_spark.config.schema import Images, Recommend
 from npr_spark.features.images.network import ImageNetwork
-from npr_spark.products.enrichment import TagPool
-from npr_spark.products.model import ProductModel
 from npr_spark.products.columns import text_lists
+from npr_spark.products.enrichment import TagPool
 from npr_spark.products.mentions import TEXT_WEIGHTS
+from npr_spark.products.model import ProductModel
 from npr_spark.products.settings import DEFAULT_TEXT_MODEL, ProductSettings
 from npr_spark.products.text.encoder import PretrainedTextModel, TextModel
-from npr_spark.products.trees import TopicTree
-from npr_spark.category_paths import split_path
 from npr_spark.products.text.words import terms
+from npr_spark.products.trees import TopicTree
 
 K = 10
 LENGTH = Recommend().k

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from npr_spark.category_paths import join_path, split_path
 from npr_spark.config import load_config
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.features.images.decoding import decode_image
@@ -16,7 +17,6 @@ from npr_spark.ingest.csv_headers import SEPARATORS, find_header
 from npr_spark.ingest.npy_files import NpyFile
 from npr_spark.products.taxonomy_files import parse_odp, parse_taxonomy_text
 from npr_spark.products.trees import TopicTree
-from npr_spark.category_paths import join_path, split_path
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None)
 ODP = b"""<?xml version="1.0" encoding="UTF-8"?><RDF xmlns:r="r">

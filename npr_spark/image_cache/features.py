@@ -5,10 +5,10 @@ import logging
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.credentials import redacted
 from npr_spark.errors import DataError
 from npr_spark.features.contexts import reads_image_files
-from npr_spark.features.images.pretrained import NetworkVersion
 from npr_spark.image_cache import extraction as image_files
 from npr_spark.image_cache.networks import TABLE, pinned_network, stored_features
 from npr_spark.storage import files

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from npr_spark.config.schema import Images
 from npr_spark.core.arrays import unit_rows
-from npr_spark.features.images.pretrained import NetworkVersion
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.image_cache.extraction import loaded_network, openable
 from npr_spark.storage import files
 from npr_spark.workspace import Workspace

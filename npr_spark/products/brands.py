@@ -9,20 +9,20 @@ from typing import Self
 
 import numpy as np
 
-from npr_spark.products.matrices import Floats, Indices
-from npr_spark.products.catalog import Catalog
-from npr_spark.products.mentions import Mentions
 from npr_spark.products.candidates import BrandQuota, Candidates
-from npr_spark.products.word_lists import GEAR_TERMS, STOP_TERMS, is_noise
-from npr_spark.products.trees import TopicTree
+from npr_spark.products.catalog import Catalog
+from npr_spark.products.matrices import Floats, Indices
+from npr_spark.products.mentions import Mentions
 from npr_spark.products.text.words import (
-    known_terms,
-    leading_phrases,
     build_vocabulary,
     joined_term,
+    known_terms,
+    leading_phrases,
     spaced_phrase,
     terms,
 )
+from npr_spark.products.trees import TopicTree
+from npr_spark.products.word_lists import GEAR_TERMS, STOP_TERMS, is_noise
 
 #: A doubtful mention needs a product in a topic with this share of the user's best score.
 _CORROBORATION = 0.8

@@ -12,10 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from npr_spark.core.arrays import indicator
+from npr_spark.core.arrays import indicator, place_in_group
 from npr_spark.products.catalog import Catalog
 from npr_spark.products.matrices import Floats, Indices
-from npr_spark.core.arrays import place_in_group
 
 # More than a list holds, so that the registered model can take a larger k, and exclusions.
 _CANDIDATES_PER_TOPIC, _CANDIDATES_PER_BRAND = 100, 20

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from npr_spark.errors import DataError
-from npr_spark.products.matrices import Indices
-from npr_spark.core.arrays import place_in_group
-from npr_spark.products.columns import id_column, optional_column, texts
-from npr_spark.products.text.embeddings import Embeddings
-from npr_spark.products.placement import place_products, product_paths
-from npr_spark.products.trees import TopicTree, as_one_level
 from npr_spark.category_paths import Levels, join_path
-from npr_spark.products.text.words import leading_phrases, joined_term, phrases_among, spaced_phrase
+from npr_spark.core.arrays import place_in_group
+from npr_spark.errors import DataError
+from npr_spark.products.columns import id_column, optional_column, texts
+from npr_spark.products.matrices import Indices
+from npr_spark.products.placement import place_products, product_paths
+from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.text.words import joined_term, leading_phrases, phrases_among, spaced_phrase
+from npr_spark.products.trees import TopicTree, as_one_level
 
 _SAMPLE_PER_TOPIC = 30
 #: The characters of a description that are read.
@@ -132,7 +132,8 @@ def _preferred_order(ids: pa.Array, priorities: pa.Array, seed: int) -> Indices:
 
 def _brands(given: list[str], titles: list[str], brand_tree: TopicTree | None) -> list[str]:
     """Return the given brands, or else the listed brand that a product's title begins with."""
-    listed = {form(name): name for form in (joined_term, spaced_phrase) for name in brand_paths(brand_tree)}
+    names = brand_paths(brand_tree)
+    listed = {form(name): name for form in (joined_term, spaced_phrase) for name in names}
     if not listed:
         return [brand.strip() for brand in given]
     return [

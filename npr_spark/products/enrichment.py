@@ -1,7 +1,7 @@
 """Tag enrichment (§3.3): a photo borrows the tags that its visual neighbours agree on."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import faiss
 import numpy as np
@@ -9,11 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from npr_spark.core.arrays import indicator, unit_rows
+from npr_spark.core.arrays import indicator, place_in_group, unit_rows
 from npr_spark.errors import DataError
 from npr_spark.products.columns import TEXTS, id_column, optional_column, text_lists
 from npr_spark.products.matrices import Floats, Indices, entries
-from npr_spark.core.arrays import place_in_group
 from npr_spark.products.safety.screening import PhotoScreen
 from npr_spark.products.settings import EnrichmentSettings
 from npr_spark.products.text.words import build_vocabulary, count_terms, joined_term
@@ -53,7 +52,8 @@ class TagPool:
         lent: list[dict[str, str]] = []
         sensitive = screen.sensitive_photos(photos)
         for tags, is_sensitive in zip(text_lists(photos, "tags"), sensitive, strict=True):
-            by_term = {joined_term(t): t for t in tags if not is_sensitive or screen.is_sensitive(t)}
+            allowed = filter(screen.is_sensitive, tags) if is_sensitive else tags
+            by_term = {joined_term(tag): tag for tag in allowed}
             lent.append({term: tag for term, tag in by_term.items() if term and not is_noise(term)})
         spellings = {term: tag for by_term in lent for term, tag in by_term.items()}
         vocabulary = build_vocabulary(spellings)
@@ -114,7 +114,7 @@ def _unit_vectors(photos: pa.Table) -> tuple[Indices, Floats]:
 def _index(vectors: Floats, probes: int, seed: int) -> faiss.Index:
     """Return an exact index of a few vectors, or an inverted file of √n cells."""
     count, width = vectors.shape
-    index = faiss.IndexFlatIP(width)
+    index: Any = faiss.IndexFlatIP(width)
     if count > _MAX_EXACT_POOL:
         index = faiss.IndexIVFFlat(index, width, round(count**0.5), faiss.METRIC_INNER_PRODUCT)
         index.nprobe, index.cp.seed = probes, seed % 2**31

@@ -22,7 +22,7 @@ def batches(count: int, size: int) -> Iterator[slice]:
 def group_totals(groups: Indices, values: Floats) -> Floats:
     """Return, for each value, the sum of all values in its group."""
     _, group = np.unique(groups, return_inverse=True)
-    return np.bincount(group, values)[group]
+    return np.bincount(group, values).astype(np.float64)[group]
 
 
 def entries(matrix: sparse.csr_array) -> tuple[Indices, Indices, Floats]:

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from npr_spark.products.matrices import Floats, Indices, Mask, entries, membership
 from npr_spark.products.columns import flat_texts
-from npr_spark.products.text.words import known_terms, joined_term
+from npr_spark.products.matrices import Floats, Indices, Mask, entries, membership
+from npr_spark.products.text.words import joined_term, known_terms
 
 # The owner's own words weigh more than other people's.
 TEXT_WEIGHTS = {"tags": 1.0, "title": 1.0, "comments": 0.5, "borrowed_tags": 0.5}
@@ -65,11 +65,11 @@ def _read_column(
     rows, texts = flat_texts(photos, name)
     encoded = pc.dictionary_encode(texts)
     is_tag = name.endswith("tags")
-    found = [
-        (number, vocabulary[term], text if is_tag else spelling, is_tag and term == joined_term(text))
-        for number, text in enumerate(encoded.dictionary.to_pylist() if vocabulary else [])
-        for term, spelling in known_terms(text, vocabulary, phrases)
-    ]
+    found = []
+    for number, text in enumerate(encoded.dictionary.to_pylist() if vocabulary else []):
+        for term, spelling in known_terms(text, vocabulary, phrases):
+            is_whole = is_tag and term == joined_term(text)
+            found.append((number, vocabulary[term], text if is_tag else spelling, is_whole))
     numbers, terms, spellings, whole = np.array(found, object).reshape(-1, 4).T
     by_distinct_text = membership(numbers.astype(np.int64), len(encoded.dictionary)).T.tocsr()
     text, entry, _ = entries(by_distinct_text[encoded.indices.to_numpy()])

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from typing import IO
 from xml.etree import ElementTree
 
+from npr_spark.category_paths import join_path
 from npr_spark.errors import DataError
 from npr_spark.products.trees import TopicTree
-from npr_spark.category_paths import join_path
 
 _CATEGORY_ID = re.compile(r"^(gid://\S+\s+:|\d+\s+[-\u2013])\s+")
 
 
 def parse_taxonomy_text(content: bytes) -> TopicTree:
-    """Return the tree of Shopify's `gid : A > B`, Google's `id - A > B` or bare paths, one a line."""
+    """Return the tree of Shopify's `gid : A > B`, Google's `id - A > B` or bare paths."""
     try:
         lines = [line.strip() for line in content.decode("utf-8-sig").splitlines()]
     except UnicodeDecodeError as error:

@@ -11,9 +11,9 @@ from mlflow import MlflowException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import ConfigError
 from npr_spark.features.contexts import FROM_IMAGE_FILES, reads_image_files, stored_context
-from npr_spark.features.images.pretrained import NetworkVersion
 from npr_spark.image_cache.features import with_image_features
 from npr_spark.image_cache.networks import only_revision
 from npr_spark.models.versions.manifest import NETWORK_FILE

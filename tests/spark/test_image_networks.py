@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 
 from npr_spark.config.loading import updated
 from npr_spark.config.schema import Images
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import DataError
-from npr_spark.features.images.pretrained import NetworkVersion
 from npr_spark.fitting.warm_starts import champions_start
 from npr_spark.image_cache.extraction import files_of
 from npr_spark.image_cache.features import with_image_features

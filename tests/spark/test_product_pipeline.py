@@ -10,8 +10,8 @@ import pyarrow as pa
 import pytest
 from PIL import ExifTags, Image
 
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import DataError
-from npr_spark.features.images.pretrained import NetworkVersion
 from npr_spark.image_cache import extraction as image_files
 from npr_spark.image_cache.features import with_image_features
 from npr_spark.ingest.catalog import with_product_ids

@@ -6,8 +6,8 @@ from itertools import islice
 import pyarrow as pa
 import torch
 
+from npr_spark.core.pretrained import load_pretrained
 from npr_spark.features.images.decoding import FEATURES_SCHEMA, DecodedImage, decode_image
-from npr_spark.features.images.pretrained import load_pretrained
 from npr_spark.limits import IMAGE_PIXELS
 
 

@@ -12,9 +12,19 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from npr_spark.core.arrays import indicator
-from npr_spark.products.matrices import Floats, Indices, divide_rows, entries, from_entries, group_totals, look_up, reciprocal, row_maxima, sum_rows
-from npr_spark.core.arrays import largest_in_rows
+from npr_spark.core.arrays import indicator, largest_in_rows
+from npr_spark.products.matrices import (
+    Floats,
+    Indices,
+    divide_rows,
+    entries,
+    from_entries,
+    group_totals,
+    look_up,
+    reciprocal,
+    row_maxima,
+    sum_rows,
+)
 from npr_spark.products.mentions import Mentions
 from npr_spark.products.methods.votes import Votes
 from npr_spark.products.trees import TopicTree
@@ -76,7 +86,7 @@ class Consensus:
         term, topic, share = entries(divide_rows(reach, breadths))
         senses, sense = np.unique(term * len(tree) + tree.layers[topic, 0], return_inverse=True)
         sense_terms, branches = np.divmod(senses, len(tree))
-        chances = np.bincount(sense, share)
+        chances = np.bincount(sense, share).astype(np.float64)
         priors = from_entries(
             sense_terms, np.arange(len(senses)), chances, (len(terms), len(senses))
         )

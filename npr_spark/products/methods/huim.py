@@ -8,18 +8,26 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import norm
 
-from npr_spark.products.matrices import Floats, Indices, batches, divide_rows, entries, from_entries, reciprocal
+from npr_spark.products.matrices import (
+    Floats,
+    Indices,
+    batches,
+    divide_rows,
+    entries,
+    from_entries,
+    reciprocal,
+)
 from npr_spark.products.mentions import Mentions
 from npr_spark.products.methods.votes import Votes
+from npr_spark.products.text.words import build_vocabulary, count_terms, terms, tfidf
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.text.words import count_terms, build_vocabulary, terms, tfidf
 
 _TOPICS_PER_BATCH = 512
 
 
 def topic_distributions(frequencies: sparse.csr_array) -> sparse.csr_array:
     """Return G of Eq. 1 to 3 from F, terms x leaves: each term's TF-IDF, scaled to sum to 1."""
-    weights = tfidf(frequencies.T.tocsr(), np.log).T.tocsr()
+    weights = tfidf(frequencies.T.tocsr(), np.log).T.tocsr().astype(np.float32)
     return divide_rows(weights, weights.sum(axis=1))
 
 

@@ -6,7 +6,14 @@ import numpy as np
 from scipy import sparse
 
 from npr_spark.products.catalog import Catalog
-from npr_spark.products.matrices import Mask, divide_rows, entries, from_entries, membership
+from npr_spark.products.matrices import (
+    Mask,
+    divide_rows,
+    entries,
+    from_entries,
+    group_totals,
+    membership,
+)
 from npr_spark.products.methods.lexicon import Lexicon
 from npr_spark.products.safety.screening import terms_about
 from npr_spark.products.text.embeddings import Embeddings
@@ -88,6 +95,7 @@ def _idf_shares(texts: Sequence[str], vocabulary: Mapping[str, int]) -> sparse.c
     """
     documents = [set(terms(text)) - _FILLERS for text in texts]
     every = build_vocabulary(term for document in documents for term in document)
-    weights = tfidf(count_terms(documents, every), np.log1p)
-    shares = divide_rows(weights, weights.sum(axis=1))
+    document, term, idf = entries(tfidf(count_terms(documents, every), np.log1p))
+    shape = (len(texts), len(every))
+    shares = from_entries(document, term, idf / group_totals(document, idf), shape)
     return shares @ count_terms([[term] for term in every], vocabulary)

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from npr_spark.products.matrices import Floats, Indices, sum_rows
-from npr_spark.products.methods.consensus import Consensus
-from npr_spark.products.mentions import Mentions
 from npr_spark.products.candidates import Candidates
+from npr_spark.products.matrices import Floats, Indices, sum_rows
+from npr_spark.products.mentions import Mentions
+from npr_spark.products.methods.consensus import Consensus
 
 _MAX_SUBJECTS = 3
 #: A photo is of a subject if it gives it this share of what the user's most telling photo does.

@@ -29,7 +29,8 @@ class Votes:
     def evidence(self, users: Indices, profiles: sparse.csr_array) -> list[list[str]]:
         """Return, for each pair of a user and a topic's profile, the words that gave it most."""
         width = (np.concatenate([users, self.users]).max(initial=0) + 1) * profiles.shape[1]
-        given = _block_by_user(profiles, users, width) @ _block_by_user(self.vectors, self.users, width).T
+        voted = _block_by_user(self.vectors, self.users, width)
+        given = _block_by_user(profiles, users, width) @ voted.T
         pairs, voters, amounts = entries(given)
         order = np.lexsort((voters, -amounts))
         order = order[amounts[order] >= _MIN_SHARE_OF_BEST * row_maxima(given)[pairs[order]]]

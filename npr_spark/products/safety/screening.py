@@ -11,13 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from npr_spark.products.matrices import Floats, Indices, Mask
-from npr_spark.products.text.embeddings import Embeddings
-from npr_spark.products.mentions import TEXT_WEIGHTS, Mentions
 from npr_spark.products.columns import flat_texts
-from npr_spark.products.word_lists import ENGLISH_TERMS, is_noise
-from npr_spark.products.word_lists import TokenizedText, WordList, read_sections
+from npr_spark.products.matrices import Floats, Indices, Mask
+from npr_spark.products.mentions import TEXT_WEIGHTS, Mentions
+from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.text.words import stem, terms
+from npr_spark.products.word_lists import (
+    ENGLISH_TERMS,
+    TokenizedText,
+    WordList,
+    is_noise,
+    read_sections,
+)
 
 #: A word is of a kind by its meaning from this score on, where the kind's examples score 1.
 _MIN_SCORE = 0.5
@@ -73,7 +78,10 @@ class PhotoScreen:
 
     @classmethod
     def fit(
-        cls, spellings: Mapping[str, str], catalog_terms: Iterable[str], embeddings: Embeddings | None
+        cls,
+        spellings: Mapping[str, str],
+        catalog_terms: Iterable[str],
+        embeddings: Embeddings | None,
     ) -> Self:
         """Take the listed words, and the terms among `spellings` that mean the same."""
         sections = read_sections("photos")
@@ -167,7 +175,9 @@ class PhotoScreen:
         return sensitive, children, set(self.false_friends), set(self.known)
 
 
-def terms_about(kind: str, spellings: Mapping[str, str], embeddings: Embeddings | None) -> list[str]:
+def terms_about(
+    kind: str, spellings: Mapping[str, str], embeddings: Embeddings | None
+) -> list[str]:
     """Return the words of a section of `photos.toml`, and the terms that are like its examples."""
     sections = read_sections("photos")
     listed, examples = sections[kind].words, sections[kind].examples

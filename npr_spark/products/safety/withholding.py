@@ -5,13 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow.compute as pc
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from npr_spark.errors import DataError
-from npr_spark.products.matrices import Indices, Mask, membership
+from npr_spark.category_paths import Levels, join_path, split_path
 from npr_spark.core.arrays import place_in_group
+from npr_spark.errors import DataError
+from npr_spark.products.candidates import Candidates
 from npr_spark.products.catalog import Catalog, factorize
+from npr_spark.products.matrices import Indices, Mask, membership
 from npr_spark.products.safety.goods import (
     KINDS,
     REASONS,
@@ -20,8 +22,6 @@ from npr_spark.products.safety.goods import (
     kinds_by_words,
     kinds_of_paths,
 )
-from npr_spark.products.candidates import Candidates
-from npr_spark.category_paths import Levels, join_path, split_path
 from npr_spark.products.text.embeddings import Embeddings
 
 NOT_FOR_CHILDREN = ("adult", "underwear", "intimate", "swimwear")
@@ -111,7 +111,8 @@ class _Evidence:
         categories = [self._catalog.categories[product] for product in products]
         scores = classifier.scores(titles)
         self._own_kinds[products] |= classifier.of_titles(titles, categories, scores)
-        self._own_kinds[products] |= classifier.of_descriptions(self._catalog.short_descriptions(products))
+        descriptions = self._catalog.short_descriptions(products)
+        self._own_kinds[products] |= classifier.of_descriptions(descriptions)
         self._clearly_ordinary[products] = scores < _CLEARLY_ORDINARY
         self.was_read[products] = True
 

@@ -10,7 +10,7 @@ from itertools import chain
 import numpy as np
 from scipy import sparse
 
-from npr_spark.products.matrices import Floats, entries, from_entries
+from npr_spark.products.matrices import Floats, from_entries
 
 _LONGEST_PHRASE = 4
 
@@ -117,9 +117,8 @@ def count_terms(
 
 def tfidf(counts: sparse.csr_array, log: Callable[[Floats], Floats]) -> sparse.csr_array:
     """Return documents x terms, weighted by `log(N / df)`. Scikit-learn's IDF always adds 1."""
-    documents, columns, values = entries(counts)
-    idf = log(counts.shape[0] / np.bincount(columns)[columns])
-    return from_entries(documents, columns, values * idf, counts.shape)
+    idf = log(counts.shape[0] / np.maximum(counts.sign().sum(axis=0, dtype=np.float64), 1))
+    return (counts * idf).tocsr()
 
 
 def common_spellings(texts: Iterable[str], count: int | None = None) -> dict[str, str]:

@@ -3,9 +3,9 @@ import shutil
 import pytest
 from PIL import Image
 
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import ConfigError
 from npr_spark.features.images.network import FEATURES_SCHEMA, ImageNetwork
-from npr_spark.features.images.pretrained import NetworkVersion
 
 transformers = pytest.importorskip("transformers")
 

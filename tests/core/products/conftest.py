@@ -1,6 +1,5 @@
 import pyarrow as pa
 import pytest
-
 from products.helpers import fit_products
 
 # Synthetic: category -> (title, brand).

@@ -1,6 +1,5 @@
 import pyarrow as pa
 import pytest
-
 from products.helpers import fit_products
 
 BRAND_TREE = pa.table(
@@ -92,9 +91,7 @@ def test_a_name_among_other_words_needs_corroboration(fit, column, text):
 def test_a_long_list_begins_as_a_short_one(products, ask):
     more = [(f"Toy {n}", f"Pets > Dog Supplies > Kind {n}", None) for n in range(30)]
     products = with_products(products, *more)
-    short, long = (
-        ask(fit_products(products, k=k), *["dog"] * 8, "stridex") for k in (10, 20)
-    )
+    short, long = (ask(fit_products(products, k=k), *["dog"] * 8, "stridex") for k in (10, 20))
     assert long[:10] == short
     assert {"Stridex Cap", "Stridex Runner"} <= set(listed(short))
     assert len(set(listed(long))) == 20

@@ -3,15 +3,14 @@ from collections import Counter
 import numpy as np
 import pyarrow as pa
 import pytest
-from products.helpers import ToyTextModel
+from products.helpers import ToyTextModel, fit_products
 from scipy import sparse
 
-from npr_spark.products.methods.consensus import Consensus
-from products.helpers import fit_products
-from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.mentions import Mentions
-from npr_spark.products.trees import TopicTree
+from npr_spark.products.methods.consensus import Consensus
+from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.text.words import build_vocabulary
+from npr_spark.products.trees import TopicTree
 
 
 def branches(rows):

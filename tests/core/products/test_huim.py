@@ -12,8 +12,8 @@ Layer 2 has p, q, r and b again. For t: 1/3 each, and 4/3. For u: 1, and 4/1.
 import numpy as np
 import pyarrow as pa
 import pytest
-
 from products.helpers import fit_products
+
 from npr_spark.products.methods.huim import Huim
 from npr_spark.products.trees import TopicTree
 

@@ -6,10 +6,10 @@ import shutil
 import pandas as pd
 import pyarrow as pa
 import pytest
+from products.helpers import fit_products
 
 from npr_spark.errors import DataError
 from npr_spark.products import model as model_module
-from products.helpers import fit_products
 from npr_spark.products.model import ProductModel
 
 PHOTOS = pa.table(

@@ -1,9 +1,8 @@
 import pytest
 
-from npr_spark.products.placement import shared_levels
-from npr_spark.products.placement import place_products, product_paths
-from npr_spark.products.trees import TopicTree
 from npr_spark.category_paths import split_path
+from npr_spark.products.placement import place_products, product_paths, shared_levels
+from npr_spark.products.trees import TopicTree
 
 TAXONOMY = TopicTree.from_rows([("Pets > Dog Leashes", ""), ("Kitchen > Pans", "skillet wok")])
 

@@ -4,10 +4,9 @@ from string import ascii_lowercase
 
 import pyarrow as pa
 import pytest
-from products.helpers import ToyTextModel
+from products.helpers import ToyTextModel, fit_products
 
 from npr_spark.products.enrichment import TagPool
-from products.helpers import fit_products
 from npr_spark.products.text.embeddings import Embeddings
 
 

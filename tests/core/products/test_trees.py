@@ -3,10 +3,10 @@ import io
 import pyarrow as pa
 import pytest
 
+from npr_spark.category_paths import split_path
 from npr_spark.errors import DataError
 from npr_spark.products.taxonomy_files import parse_odp, parse_taxonomy_text
 from npr_spark.products.trees import TopicTree
-from npr_spark.category_paths import split_path
 
 ODP = b"""<?xml version="1.0" encoding="UTF-8"?>
 <RDF xmlns:r="http://www.w3.org/TR/RDF/" xmlns:d="http://purl.org/dc/elements/1.0/"

@@ -3,15 +3,14 @@
 import numpy as np
 import pyarrow as pa
 import pytest
-from products.helpers import ToyTextModel
+from products.helpers import ToyTextModel, fit_products
 
 from npr_spark.errors import DataError
 from npr_spark.products import candidates
+from npr_spark.products.model import ProductModel
 from npr_spark.products.safety import withholding
-from products.helpers import fit_products
 from npr_spark.products.safety.goods import KINDS, GoodsClassifier
 from npr_spark.products.text.embeddings import Embeddings
-from npr_spark.products.model import ProductModel
 from npr_spark.products.word_lists import read_sections
 
 

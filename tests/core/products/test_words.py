@@ -1,6 +1,6 @@
 import pytest
 
-from npr_spark.products.text.words import known_terms, joined_term, phrases_among, terms, words
+from npr_spark.products.text.words import joined_term, known_terms, phrases_among, terms, words
 
 
 @pytest.mark.parametrize(
