@@ -5,18 +5,16 @@ from collections.abc import Sequence
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.category_paths import LEVEL_SEPARATOR, LIST_BRACKETS, join_path, split_path
+from npr_spark.category_paths import join_path, split_path
 
 
 def category_paths(rows: DataFrame) -> Column:
     """Return each row's paths, spelled as `art > nudes > `. Empty where it has none."""
 
-    def cleaned(level: Column) -> Column:
-        return F.regexp_replace(F.trim(F.regexp_replace(level, r"(?U)\s+", " ")), LIST_BRACKETS, "")
-
     def spelled(path: Column) -> Column:
-        levels = F.array_remove(F.transform(F.split(path, LEVEL_SEPARATOR), cleaned), "")
-        return F.concat(F.lower(F.array_join(levels, " > ")), F.lit(" > "))
+        levels = F.regexp_replace(path, r'^\s*\["|"\]\s*$', "")
+        parted = F.regexp_replace(F.regexp_replace(levels, r'>+|",\s*"', " > "), r"(?U)\s+", " ")
+        return F.concat(F.lower(F.trim(parted)), F.lit(" > "))
 
     paths = F.array("category")
     if "categories" in rows.columns:
