@@ -99,7 +99,7 @@ def _check_sources(checks: Checklist, workspace: Workspace) -> None:
     def show(name: str, source: Source) -> None:
         check_sources(config, "sources", {name: source})
         read[name] = intake.read(name, source)
-        display.findings([preview.first_rows(f"{name}, from {source}", read[name])])
+        display.result([preview.first_rows(f"{name}, from {source}", read[name])])
 
     def match(likes: Likes) -> None:
         matched(likes, config.sources, read)
@@ -108,6 +108,6 @@ def _check_sources(checks: Checklist, workspace: Workspace) -> None:
         for name, source in config.sources:
             if source:
                 checks.passes(name, partial(show, name, source))
-        display.findings(each for each in (intake.summary(), preview.joins(read)) if each.rows)
+        display.result([each for each in (intake.summary(), preview.joins(read)) if each.rows])
         if config.sources.likes and "likes" in read:
             checks.passes("ids", partial(match, config.sources.likes))

@@ -34,7 +34,7 @@ def run_command(
         else:
             runner.run_one(command, *arguments)
     except UnfinishedError as error:
-        display.result(error.findings)
+        display.result(error.tables)
         raise
     return workspace
 
