@@ -21,7 +21,7 @@ from npr_spark.errors import DataError
 from npr_spark.filters.inputs import FilterInputs
 from npr_spark.filters.rules import IMAGES
 from npr_spark.ingest import schemas
-from npr_spark.products.trees import join_path, split_path
+from npr_spark.category_paths import join_path, split_path
 
 NOT_IN_SOURCE = "not in the source"
 
