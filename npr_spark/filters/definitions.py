@@ -15,13 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 
+from npr_spark.category_paths import join_path, split_path
 from npr_spark.config.nightly import ImageFilters
 from npr_spark.core.arrays import Array
 from npr_spark.errors import DataError
 from npr_spark.filters.inputs import FilterInputs
 from npr_spark.filters.rules import IMAGES
 from npr_spark.ingest import schemas
-from npr_spark.category_paths import join_path, split_path
 
 NOT_IN_SOURCE = "not in the source"
 
