@@ -75,10 +75,11 @@ class SourceLoader(ExitStack):
     def _validate(self, name: str, source: Source, schema: schemas.Schema) -> DataFrame:
         with explain_errors(source):
             parsed = parse_source(self.spark, source, schema, self.frames)
-            if source.known_format() not in QUICK_TO_REREAD or source.table in self.frames:
-                self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
             if _is_small(source):
-                parsed = parsed.coalesce(1)  # one partition is grouped and sorted with no shuffle
+                # One partition needs no shuffle, and later plans are spared the parsers.
+                parsed = parsed.coalesce(1).localCheckpoint(eager=False)
+            elif source.known_format() not in QUICK_TO_REREAD or source.table in self.frames:
+                self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
             distinct = name != "likes"  # they are counted later, when their repeats are dropped
             result = validate(parsed, source, schema.key, self.max_rejected_share, distinct)
         self._loaded.append((name, result))
