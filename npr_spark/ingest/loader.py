@@ -20,7 +20,7 @@ from npr_spark.results import ResultTable
 from npr_spark.storage.spark_threads import call_at_once
 
 QUICK_TO_REREAD = ("parquet", "delta", None)
-SMALL_FILE_BYTES = 8_000_000
+SMALL_FILE_BYTES, FEW_ROWS, FEW_VECTORS = 8_000_000, 200_000, 10_000
 
 
 class SourceLoader(ExitStack):
@@ -74,16 +74,24 @@ class SourceLoader(ExitStack):
 
     def _validate(self, name: str, source: Source, schema: schemas.Schema) -> DataFrame:
         with explain_errors(source):
-            parsed = parse_source(self.spark, source, schema, self.frames)
-            if _is_small(source):
-                # One partition needs no shuffle, and later plans are spared the parsers.
-                parsed = parsed.coalesce(1).localCheckpoint(eager=False)
-            elif source.known_format() not in QUICK_TO_REREAD or source.table in self.frames:
-                self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
+            parsed = self._kept(parse_source(self.spark, source, schema, self.frames), source)
             distinct = name != "likes"  # they are counted later, when their repeats are dropped
             result = validate(parsed, source, schema.key, self.max_rejected_share, distinct)
         self._loaded.append((name, result))
         return result.rows
+
+    def _kept(self, parsed: DataFrame, source: Source) -> DataFrame:
+        """Return rows that are quick to read again, and in one partition if they are few.
+
+        One partition is grouped with no shuffle, whatever the session's number of partitions.
+        """
+        if not _is_small(source):
+            if source.known_format() in QUICK_TO_REREAD and source.table not in self.frames:
+                return parsed
+            self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
+            if parsed.count() > (FEW_VECTORS if "visual" in parsed.columns else FEW_ROWS):
+                return parsed
+        return parsed.coalesce(1).localCheckpoint(eager=False)
 
 
 def _is_small(source: Source) -> bool:
