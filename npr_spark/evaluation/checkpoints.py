@@ -10,7 +10,7 @@ from scipy import sparse
 
 from npr_spark.core.arrays import Array, listed_among, to_indicator, to_matrix, to_places
 from npr_spark.evaluation.comparison import HeldOut, Scores
-from npr_spark.models.versions.item_side import ATTRIBUTES, ItemSide, Rules
+from npr_spark.models.versions.item_side import ATTRIBUTES, Constraints, ItemSide
 
 POPULAR = "most popular"
 
@@ -85,7 +85,7 @@ class Scored:
             for name, column in knowledge.items():
                 rows = rows.append_column(name, column)
             in_catalog = np.array(pc.is_in(each.items.item_ids, catalog), dtype=bool)
-            score(each.name, replace(each.items, rules=Rules(in_catalog)), rows.take(users))
+            score(each.name, replace(each.items, rules=Constraints(in_catalog)), rows.take(users))
         strangers = ours.rows.take(pa.nulls(len(users), pa.int32()))
         score(POPULAR, ours.items, strangers)
         shown["the held-out likes"] = truth.indices

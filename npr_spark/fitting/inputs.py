@@ -21,8 +21,8 @@ from npr_spark.models.versions.manifest import NETWORK_FILE
 from npr_spark.storage.parquet_files import READERS, by_partition, choose_reader, row_groups
 from npr_spark.storage.warehouse import Warehouse, shared_lineage
 from npr_spark.training.data import TrainingData
+from npr_spark.training.process_group import ProcessGroup
 from npr_spark.training.splits import POSITIVES, Bucket
-from npr_spark.training.team import Team
 from npr_spark.transforms.arrow_udfs import arrow_schema
 from npr_spark.transforms.split import order
 
@@ -105,8 +105,8 @@ class TrainingInputs:
             attributes=self._attributes(users) if self.has_attributes else None,
         )
 
-    def buckets(self, items: int, team: Team) -> Iterator[tuple[int, Bucket]]:
-        numbers = filter(team.owns, range(self.notes["tuples"]["buckets"]))
+    def buckets(self, items: int, group: ProcessGroup) -> Iterator[tuple[int, Bucket]]:
+        numbers = filter(group.owns, range(self.notes["tuples"]["buckets"]))
         return ((number, self.bucket(number, items)) for number in numbers)
 
     def bucket(self, number: int, items: int) -> Bucket:

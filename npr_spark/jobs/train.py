@@ -25,7 +25,7 @@ from npr_spark.storage.checkpoint_files import checkpoint_files, checkpoints
 from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
 from npr_spark.storage.workers import run_on_workers
 from npr_spark.training.checkpoints import Checkpoints
-from npr_spark.training.team import ALONE, Team
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.trainer import Report
 from npr_spark.workspace import Workspace
 
@@ -52,7 +52,7 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
         saved = partial(checkpoints, folder, key, settings.checkpoint_seconds)
         work = partial(_fit_and_store, config, inputs, run, start, saved)
         if settings.workers == 1:
-            work(ALONE, chosen_device(settings.device))
+            work(SINGLE_PROCESS, chosen_device(settings.device))
         else:
             run_on_workers(workspace.spark, work, settings.workers, settings.device)
         if rules:
@@ -69,10 +69,10 @@ def _fit_and_store(
     run: Run,
     start: StoredStart | None,
     saved: Callable[[], Checkpoints],
-    team: Team,
+    group: ProcessGroup,
     device: torch.device,
 ) -> None:
-    """What each member of the team does. The first also keeps the record."""
+    """What each member of the group does. The first also keeps the record."""
     item_ids, notes = inputs.item_ids(), inputs.notes["tuples"]
     manifest = Manifest(
         buckets=notes["buckets"],
@@ -85,22 +85,22 @@ def _fit_and_store(
         contexts=dict(inputs.context_widths),
         attributes=inputs.has_attributes,
     )
-    buckets = partial(inputs.buckets, len(item_ids), team)
-    if team.leads:
+    buckets = partial(inputs.buckets, len(item_ids), group)
+    if group.is_rank_zero:
         log.info("%s recipe on %s, reading with %s", config.train.recipe, device, inputs.reader)
         run.log_params({"device": device})
     data = replace(inputs.data(len(item_ids)), checkpoints=saved())
-    recipe = recipe_for(data, config.train.settings(), config.seed, device, team)
+    recipe = recipe_for(data, config.train.settings(), config.seed, device, group)
     warm = start.load(item_ids, bool(data.attributes)) if start else None
     if warm and isinstance(recipe, DefaultRecipe):
         recipe.start_from(warm)
-    recipe.fit_held_out(_reporter(run, "train", team))
+    recipe.fit_held_out(_reporter(run, "train", group))
     with run.folder(HELD_OUT) as folder:
-        export(folder, recipe, "train", manifest, item_ids, buckets, team)
-    recipe.fit_all(_reporter(run, "final", team))
+        export(folder, recipe, "train", manifest, item_ids, buckets, group)
+    recipe.fit_all(_reporter(run, "final", group))
     with run.folder(MODEL_DATA) as folder:
-        export(folder, recipe, "final", manifest, item_ids, buckets, team)
-        if team.leads:
+        export(folder, recipe, "final", manifest, item_ids, buckets, group)
+        if group.is_rank_zero:
             inputs.save_transforms(folder / "contexts")
             run.log_metrics(recipe.learned())
 
@@ -124,7 +124,7 @@ def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
     }
 
 
-def _reporter(run: Run, stage: str, team: Team) -> Report:
+def _reporter(run: Run, stage: str, group: ProcessGroup) -> Report:
     epochs, log_epoch = count(1), run.epoch_logger(stage)
 
     def report(metrics: dict[str, float]) -> None:
@@ -134,4 +134,4 @@ def _reporter(run: Run, stage: str, team: Team) -> Report:
         )
         log.info("%s epoch %d: %s", stage, next(epochs), shown)
 
-    return report if team.leads else lambda _: None
+    return report if group.is_rank_zero else lambda _: None

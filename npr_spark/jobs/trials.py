@@ -14,8 +14,8 @@ from npr_spark.jobs.features import features
 from npr_spark.jobs.sample import sample
 from npr_spark.models.recipes.choice import recipe_for
 from npr_spark.training.data import Chunk, TrainingData
+from npr_spark.training.process_group import SINGLE_PROCESS
 from npr_spark.training.splits import POSITIVES, Stage
-from npr_spark.training.team import ALONE
 from npr_spark.training.trainer import Report
 from npr_spark.training.tuple_draws import TUPLES_PER_CHUNK, TupleRule
 from npr_spark.workspace import Workspace
@@ -45,7 +45,7 @@ class Trials:
         device = chosen_device(config.train.device)
         recipe = recipe_for(data, config.train.settings(), config.seed, device)
         recipe.fit_held_out(report)
-        buckets = (bucket for _, bucket in self.inputs.buckets(self.items, ALONE))
+        buckets = (bucket for _, bucket in self.inputs.buckets(self.items, SINGLE_PROCESS))
         return trial_scores(recipe, buckets, self.most_users)
 
     def _pin(self, settings: Features) -> None:

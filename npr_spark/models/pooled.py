@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array, distinct, row_of_entries
 from npr_spark.models.paired_products import paired_products, weighted_sums
-from npr_spark.training.team import row_gradient
+from npr_spark.training.process_group import row_gradient
 
 POOLED_SHARE = 0.5  # of a user's likes, at each step; the network has to predict the rest too
 SHORTEST_POOL = 1e-3

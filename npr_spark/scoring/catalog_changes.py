@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import Rules
-from npr_spark.models.versions.item_side import Rules as Constraints
+from npr_spark.models.versions.item_side import Constraints
 from npr_spark.publishing.lists import require_some_allowed
 from npr_spark.scoring.new_items import write_new_items
 from npr_spark.scoring.todays_items import TodaysItems

@@ -7,7 +7,7 @@ from uuid import uuid4
 import pyarrow as pa
 
 from npr_spark.core.arrays import to_matrix
-from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.item_side import Constraints, ItemSide
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.storage.parquet_files import row_groups
 
@@ -19,7 +19,7 @@ class TodaysItems:
     files: ModelFiles
     device: str
     new_item_files: tuple[str, ...] = ()
-    rules: Rules = field(default_factory=Rules, compare=False)
+    rules: Constraints = field(default_factory=Constraints, compare=False)
     token: str = field(default_factory=lambda: uuid4().hex)
 
     def __call__(self) -> ItemSide:

@@ -18,7 +18,7 @@ from npr_spark.errors import DataError
 from npr_spark.filters.listing import Listing
 from npr_spark.ids import as_int64
 from npr_spark.models.versions import shards
-from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.item_side import Constraints, ItemSide
 from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
@@ -94,7 +94,7 @@ class ImageRecommender:
 
     def _obeying(self, listing: Listing) -> ItemSide:
         ids = self.items.item_ids
-        rules = Rules(listing.allows(ids), listing.owner_numbers(ids), listing.per_owner)
+        rules = Constraints(listing.allows(ids), listing.owner_numbers(ids), listing.per_owner)
         return replace(self.items, rules=rules)
 
     def _may_be_an_item(self, text: str) -> bool:

@@ -1,4 +1,4 @@
-"""Running a team of trainers on Spark's executors."""
+"""Running a group of trainers on Spark's executors."""
 
 import logging
 import sys
@@ -10,9 +10,9 @@ from torch import distributed
 
 from npr_spark.core.devices import chosen_device
 from npr_spark.errors import NprSparkError, SetupError
-from npr_spark.training.team import Team
+from npr_spark.training.process_group import ProcessGroup
 
-Work = Callable[[Team, torch.device], None]
+Work = Callable[[ProcessGroup, torch.device], None]
 GPUS_A_TASK = "spark.task.resource.gpu.amount"
 
 
@@ -35,7 +35,10 @@ def _member(work: Work, device: str) -> NprSparkError | None:
     logging.getLogger("npr_spark").setLevel(logging.INFO)
     distributed.init_process_group("gloo" if device == "cpu" else "cpu:gloo,cuda:nccl")
     try:
-        work(Team(distributed.get_rank(), distributed.get_world_size()), chosen_device(device))
+        work(
+            ProcessGroup(distributed.get_rank(), distributed.get_world_size()),
+            chosen_device(device),
+        )
         distributed.barrier()
     except NprSparkError as fault:
         logging.getLogger(__name__).error("%s", fault)  # only the first worker's is returned

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import torch
 from torch import Tensor
 
-from npr_spark.training.team import Team
+from npr_spark.training.process_group import ProcessGroup
 
 
 @dataclass
@@ -20,18 +20,20 @@ class Checkpoints:
     every_seconds: float
     saved_at: float = field(default_factory=time.monotonic)
 
-    def latest(self, name: str, team: Team) -> dict[str, Tensor] | None:
+    def latest(self, name: str, group: ProcessGroup) -> dict[str, Tensor] | None:
         """None unless every member has saved the same epoch."""
-        state = self.read(_own(name, team))
+        state = self.read(_own(name, group))
         epoch = int(state["epoch"]) if state else 0
-        return state if team.mean(team.mean(epoch) != epoch) == 0 else None
+        return state if group.mean(group.mean(epoch) != epoch) == 0 else None
 
-    def offer(self, name: str, team: Team, state: Callable[[], Mapping[str, Tensor]]) -> None:
-        if team.mean(time.monotonic() - self.saved_at) >= self.every_seconds:
+    def offer(
+        self, name: str, group: ProcessGroup, state: Callable[[], Mapping[str, Tensor]]
+    ) -> None:
+        if group.mean(time.monotonic() - self.saved_at) >= self.every_seconds:
             tensors = {key: torch.clone(value).cpu().contiguous() for key, value in state().items()}
-            self.write(_own(name, team), tensors)
+            self.write(_own(name, group), tensors)
             self.saved_at = time.monotonic()
 
 
-def _own(name: str, team: Team) -> str:
-    return f"{name}-{team.rank}"
+def _own(name: str, group: ProcessGroup) -> str:
+    return f"{name}-{group.rank}"

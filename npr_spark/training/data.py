@@ -9,8 +9,8 @@ import numpy as np
 from npr_spark.core.arrays import Array
 from npr_spark.models.attributes import UserAttributes
 from npr_spark.training.checkpoints import Checkpoints
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.splits import PARTS, POSITIVES, Stage
-from npr_spark.training.team import ALONE, Team
 
 Chunk = Mapping[str, Array]
 
@@ -37,10 +37,13 @@ class TrainingData:
         return self.attributes.held[users].toarray()
 
     def tuples(
-        self, stage: Stage, rng: np.random.Generator | None = None, team: Team = ALONE
+        self,
+        stage: Stage,
+        rng: np.random.Generator | None = None,
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> Iterator[Chunk]:
         """One pass over a member's share of a stage: in a random order if given a generator."""
-        files = [file for bucket, file in self.files[stage] if team.owns(bucket)]
+        files = [file for bucket, file in self.files[stage] if group.owns(bucket)]
         chunks = self.read([files[i] for i in rng.permutation(len(files))] if rng else files)
         return (rows for chunk in chunks if len((rows := _of_stage(chunk, stage))["user"]))
 

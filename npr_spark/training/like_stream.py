@@ -9,8 +9,8 @@ from npr_spark.core.arrays import Array, distinct, indicator, placed, row_of_ent
 from npr_spark.models.attributes import fan_counts, log_lifts
 from npr_spark.ranking.scorer import Users
 from npr_spark.training.data import Chunk, TrainingData
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.splits import Stage
-from npr_spark.training.team import ALONE, Team
 
 MOST_LIKES_A_USER = 1000
 
@@ -33,14 +33,17 @@ def _matrix(chunk: Chunk, items: int) -> tuple[Array, sparse.csr_array]:
 
 
 def capped_buckets(
-    data: TrainingData, stage: Stage, rng: np.random.Generator | None = None, team: Team = ALONE
+    data: TrainingData,
+    stage: Stage,
+    rng: np.random.Generator | None = None,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> Iterator[sparse.csr_array]:
     """Each bucket's likes, with a heavy user's cut to a sample: their pairs grow quadratically.
 
     Without a generator, every pass gives the same buckets and the same samples.
     """
     sampler = rng or np.random.default_rng(0)
-    for chunk in data.tuples(stage, rng, team):
+    for chunk in data.tuples(stage, rng, group):
         _, likes = _matrix(chunk, data.items)
         counts = np.diff(likes.indptr)
         if counts.max() > MOST_LIKES_A_USER:

@@ -15,7 +15,7 @@ from npr_spark.errors import DivergedError
 from npr_spark.training.checkpoints import Checkpoints
 from npr_spark.training.feed import fed
 from npr_spark.training.optimisers import RowOptimiser
-from npr_spark.training.team import ALONE, Team
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 
 Model = TypeVar("Model", bound=nn.Module)
 Batch = TypeVar("Batch")
@@ -86,7 +86,7 @@ def fit(
     report: Report,
     stopping: EarlyStopping | None = None,
     decay: float = 1.0,
-    team: Team = ALONE,
+    group: ProcessGroup = SINGLE_PROCESS,
     checkpoints: Checkpoints | None = None,
     name: str = "fit",
 ) -> None:
@@ -95,14 +95,14 @@ def fit(
     Each epoch multiplies the learning rate by `decay`. A fit resumes from its name's checkpoint.
     """
     progress = _Progress(model, optimiser)
-    if checkpoints and (saved := checkpoints.latest(name, team)):
+    if checkpoints and (saved := checkpoints.latest(name, group)):
         progress.restore(saved)
         model.eval()
         log.info("%s resumes after epoch %d", name, progress.epoch)
     while progress.epoch < epochs and not (stopping and progress.stale >= stopping.patience):
         started = time.perf_counter()
         metrics = {"learning_rate": optimiser.learning_rate}
-        metrics["loss"] = _epoch(model, loss, optimiser, batches(), team)
+        metrics["loss"] = _epoch(model, loss, optimiser, batches(), group)
         optimiser.learning_rate *= decay
         if stopping:
             metrics["validation_loss"] = current = stopping.validation_loss()
@@ -117,7 +117,7 @@ def fit(
                 progress.best_state = {n: x.clone() for n, x in model.state_dict().items()}
         progress.epoch += 1
         if checkpoints:
-            checkpoints.offer(name, team, progress.tensors)
+            checkpoints.offer(name, group, progress.tensors)
         report(metrics | {"seconds": time.perf_counter() - started})
     if progress.best_state:
         model.load_state_dict(progress.best_state)
@@ -128,21 +128,21 @@ def _epoch(
     loss: Callable[[Model, Batch], Tensor],
     optimiser: RowOptimiser,
     batches: Iterable[Batch],
-    team: Team,
+    group: ProcessGroup,
 ) -> float:
     model.train()
     device = next(model.parameters()).device
     total, steps = torch.zeros((), device=device), 0  # summed on the device, and read once
-    for batch in team.in_step(fed(batches, device)):
+    for batch in group.in_step(fed(batches, device)):
         if batch is not None:
             with torch.autocast("cuda", torch.bfloat16, enabled=_has_bfloat16(device)):
                 value = loss(model, batch)
             value.backward()
             total, steps = total + value.detach(), steps + 1
-        team.share_gradients(model)
+        group.share_gradients(model)
         optimiser.step()
     model.eval()
-    mean = team.mean(float(total)) / max(team.mean(steps), 1e-9)
+    mean = group.mean(float(total)) / max(group.mean(steps), 1e-9)
     if not math.isfinite(mean):
         raise DivergedError("training diverged: the loss is not finite. Lower train.learning_rate.")
     return mean

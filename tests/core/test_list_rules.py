@@ -9,7 +9,7 @@ import torch
 from npr_spark.models.factors import Factors
 from npr_spark.models.popularity import Popularity
 from npr_spark.models.versions import shards
-from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.item_side import Constraints, ItemSide
 from npr_spark.ranking.scorer import Users
 
 ITEMS, K = 900, 12
@@ -21,7 +21,7 @@ def test_rules_compose_and_lists_stay_as_full_as_they_allow(rng, random_likes, o
     users = Users(rng.standard_normal((20, 4), dtype=np.float32), random_likes(20, ITEMS))
     # One owner has nearly everything, so the first candidates run out.
     owner = owners and rng.integers(owners, size=ITEMS) * (rng.random(ITEMS) < 0.06)
-    rules = Rules(rng.random(ITEMS) < 0.7, owner, per_owner)
+    rules = Constraints(rng.random(ITEMS) < 0.7, owner, per_owner)
     items = ItemSide(
         pa.array(range(ITEMS)), Factors(torch.from_numpy(vectors)), Popularity(torch.ones(ITEMS))
     )
@@ -44,7 +44,7 @@ def test_similar_items_are_the_nearest_eligible_others():
     angles = torch.tensor([0.0, 0.1, 0.3, 2.0])
     scorer = Factors(torch.stack([angles.cos(), angles.sin()], dim=1) * torch.arange(1, 5)[:, None])
     items = ItemSide(
-        pa.array("abcd"), scorer, Popularity(torch.ones(4)), rules=Rules(np.arange(4) != 1)
+        pa.array("abcd"), scorer, Popularity(torch.ones(4)), rules=Constraints(np.arange(4) != 1)
     )
     found = items.similar(np.arange(4), 1).to_pydict()
     assert (found["item_id"], found["similar_id"]) == (["a", "c", "d"], ["c", "a", "c"])

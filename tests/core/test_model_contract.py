@@ -17,7 +17,7 @@ from npr_spark.models.pairs import Pairs
 from npr_spark.models.popularity import Popularity
 from npr_spark.models.recipes.choice import recipe_for
 from npr_spark.models.versions import shards
-from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.item_side import Constraints, ItemSide
 from npr_spark.models.versions.reasons import reasons
 from npr_spark.ranking.scorer import Users
 from npr_spark.ranking.top_k import top_k
@@ -191,7 +191,7 @@ def test_a_new_item_is_placed_by_its_contexts(name):
     items = ItemSide(pa.array(range(180)), recipe.scorer(), Popularity(torch.ones(180)))
     pure = [np.eye(6, dtype=np.float32)] * len(recipe.data.contexts)
     wider = replace(
-        items.with_items(pa.array(range(180, 186)), pure), rules=Rules(np.arange(186) >= 180)
+        items.with_items(pa.array(range(180, 186)), pure), rules=Constraints(np.arange(186) >= 180)
     )
     lists = wider.recommend(shards.to_rows(pa.array(range(60)), users, {}), 1).to_pandas()
     assert (lists.item_id - 180 == lists.row % 6).mean() > 0.8

@@ -10,7 +10,7 @@ from npr_spark.models.recipes.default import DefaultRecipe
 from npr_spark.models.recipes.paper import PaperRecipe
 from npr_spark.models.recipes.recipe import Recipe
 from npr_spark.training.data import TrainingData
-from npr_spark.training.team import ALONE, Team
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 
 RECIPES: dict[type, Callable[..., Recipe]] = {
     presets.DefaultSettings: DefaultRecipe,
@@ -26,6 +26,6 @@ def recipe_for(
     settings: presets.Settings,
     seed: int,
     device: torch.device,
-    team: Team = ALONE,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> Recipe:
-    return RECIPES[type(settings)](data, settings, seed, device, team)
+    return RECIPES[type(settings)](data, settings, seed, device, group)

@@ -25,9 +25,9 @@ from npr_spark.training import like_stream
 from npr_spark.training.block_weights import Shortlists
 from npr_spark.training.data import TrainingData
 from npr_spark.training.optimisers import SphereAdagrad
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.reranking import fit_second_stage
 from npr_spark.training.splits import Stage
-from npr_spark.training.team import ALONE, Team
 from npr_spark.training.trainer import EarlyStopping, Report, fit
 
 TEMPERATURES = (0.08, 0.12, 0.18, 0.27)  # the second serves where there are no validation likes
@@ -70,7 +70,7 @@ def _with_best_half_life(blend: Blend, known: Users, held_out: sparse.csr_array)
 
 
 class DefaultRecipe:
-    """A team shares the network's steps. Each member works out the rest for itself."""
+    """A group shares the network's steps. Each member works out the rest for itself."""
 
     def __init__(
         self,
@@ -78,10 +78,10 @@ class DefaultRecipe:
         settings: DefaultSettings,
         seed: int,
         device: torch.device,
-        team: Team = ALONE,
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         self.data, self.settings, self.seed, self.device = data, settings, seed, device
-        self.team, self.rng = team, np.random.default_rng([seed, team.rank])
+        self.group, self.rng = group, np.random.default_rng([seed, group.rank])
         self.trainee = self._untrained(settings.temperature or TEMPERATURES[1])
         self.blend = self._assemble("train")
         self.second_stage: tuple[Tensor, list[Tensor]] | None = None
@@ -119,7 +119,7 @@ class DefaultRecipe:
         def validation_loss() -> float:
             shortlists.rescore_latent(self._blend())
             self.blend, loss = shortlists.fit()
-            return self.team.mean(loss)
+            return self.group.mean(loss)
 
         def trial(temperature: float) -> tuple[float, Trainee]:
             self.trainee = self._untrained(temperature)
@@ -128,7 +128,7 @@ class DefaultRecipe:
 
         stopping = None
         if shortlists.hits:
-            steps = self.data.users / (self._batch_size() * self.team.size)
+            steps = self.data.users / (self._batch_size() * self.group.size)
             patience = max(2, round(PATIENCE_IN_STEPS / max(steps, LEAST_STEPS_AN_EPOCH)))
             stopping = EarlyStopping(
                 validation_loss, patience, cut=0.25 ** (1 / patience), least_gain=LEAST_GAIN
@@ -195,7 +195,7 @@ class DefaultRecipe:
             epochs=epochs,
             report=report,
             stopping=stopping,
-            team=self.team,
+            group=self.group,
             checkpoints=self.data.checkpoints,
             name=name,
         )
@@ -217,11 +217,11 @@ class DefaultRecipe:
         return item_traits(self._blend(), buckets, self.like_counts)
 
     def _batch_size(self) -> int:
-        fewest_steps = LEAST_STEPS_AN_EPOCH * self.team.size
+        fewest_steps = LEAST_STEPS_AN_EPOCH * self.group.size
         return max(1, min(self.settings.batch_size, self.data.users // fewest_steps))
 
     def batches(self, stage: Stage) -> Iterator[Histories]:
-        for likes in like_stream.capped_buckets(self.data, stage, self.rng, self.team):
+        for likes in like_stream.capped_buckets(self.data, stage, self.rng, self.group):
             order = self.rng.permutation(likes.shape[0])
             for users in np.array_split(order, -(-len(order) // self._batch_size())):
                 negatives = self.settings.shared_negatives

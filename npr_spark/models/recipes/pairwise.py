@@ -17,8 +17,8 @@ from npr_spark.ranking.scorer import Scorer
 from npr_spark.training.data import TrainingData
 from npr_spark.training.feed import fed
 from npr_spark.training.optimisers import RowAdam, RowOptimiser
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.splits import Stage
-from npr_spark.training.team import ALONE, Team
 from npr_spark.training.trainer import EarlyStopping, Report, fit
 
 CHUNKS_MIXED = 16  # a chunk holds one bucket's users, and a batch should hold many buckets'
@@ -31,7 +31,7 @@ Loss = Callable[[Any, Pairs], Tensor]
 class PairRecipe(ABC, Generic[Settings]):
     """Adam with the schedule of §4.4, unless a recipe says otherwise.
 
-    A member of a team holds the rows of its own users only.
+    A member of a group holds the rows of its own users only.
     """
 
     schedule: ClassVar[Mapping[str, Any]] = {"patience": 3, "cut": 0.2}
@@ -45,13 +45,13 @@ class PairRecipe(ABC, Generic[Settings]):
         settings: Settings,
         seed: int,
         device: torch.device,
-        team: Team = ALONE,
+        group: ProcessGroup = SINGLE_PROCESS,
     ) -> None:
         torch.manual_seed(seed)
         self.data, self.settings, self.seed, self.device = data, settings, seed, device
-        self.team, self.rng = team, np.random.default_rng([seed, team.rank])
+        self.group, self.rng = group, np.random.default_rng([seed, group.rank])
         contexts = {name: torch.from_numpy(rows) for name, rows in data.contexts.items()}
-        self.model = self._model(team.user_row_count(data.users, data.buckets), contexts)
+        self.model = self._model(group.user_row_count(data.users, data.buckets), contexts)
         self.model.to(device)
         self.loss, self.optimiser = self._loss(), self._optimiser()
 
@@ -65,8 +65,8 @@ class PairRecipe(ABC, Generic[Settings]):
         return RowAdam(self.model, self.settings.learning_rate)
 
     def _batch_size(self) -> int:
-        """This member's share, so that a team takes the same steps as one process."""
-        return max(RUN, self.settings.batch_size // self.team.size)
+        """This member's share, so that a group takes the same steps as one process."""
+        return max(RUN, self.settings.batch_size // self.group.size)
 
     @property
     def fit(self) -> Callable[..., None]:
@@ -76,7 +76,7 @@ class PairRecipe(ABC, Generic[Settings]):
             self.loss,
             self.optimiser,
             decay=self.decay,
-            team=self.team,
+            group=self.group,
             checkpoints=self.data.checkpoints,
         )
 
@@ -101,7 +101,7 @@ class PairRecipe(ABC, Generic[Settings]):
         return self.model.scorer()
 
     def user_vectors(self, users: Array) -> Array:
-        rows = torch.from_numpy(self.team.user_rows(users, self.data.buckets))
+        rows = torch.from_numpy(self.group.user_rows(users, self.data.buckets))
         return self.model.user_table.detach()[rows].cpu().numpy()
 
     def learned(self) -> dict[str, float]:
@@ -109,13 +109,13 @@ class PairRecipe(ABC, Generic[Settings]):
 
     def batches(self, stage: Stage, rng: np.random.Generator | None = None) -> Iterator[Pairs]:
         rng = rng or self.rng
-        chunks, runs_a_batch = self.data.tuples(stage, rng, self.team), self._batch_size() // RUN
+        chunks, runs_a_batch = self.data.tuples(stage, rng, self.group), self._batch_size() // RUN
         while mixed := list(islice(chunks, CHUNKS_MIXED)):
             user, liked, other = (
                 np.concatenate([chunk[name] for chunk in mixed])
                 for name in ("user", "item", "negative")
             )
-            user = self.team.user_rows(user, self.data.buckets)
+            user = self.group.user_rows(user, self.data.buckets)
             runs = rng.permutation(np.arange(0, len(user), RUN))
             for first in range(0, len(runs), runs_a_batch):
                 rows = (runs[first : first + runs_a_batch, None] + np.arange(RUN)).ravel()
@@ -132,4 +132,4 @@ class PairRecipe(ABC, Generic[Settings]):
         for pairs in fed(self.batches("validation", np.random.default_rng(self.seed)), self.device):
             total += self.loss(self.model, pairs) * len(pairs.label)
             count += len(pairs.label)
-        return self.team.mean(float(total)) / max(self.team.mean(count), 1e-9)
+        return self.group.mean(float(total)) / max(self.group.mean(count), 1e-9)

@@ -15,8 +15,8 @@ from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import ItemSide
 from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.ranking.scorer import Users
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.splits import PARTS, POSITIVES, Bucket, Stage
-from npr_spark.training.team import ALONE, Team
 
 
 def export(
@@ -26,7 +26,7 @@ def export(
     manifest: Manifest,
     item_ids: pa.Array,
     buckets: Callable[[], Iterable[tuple[int, Bucket]]],
-    team: Team = ALONE,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> None:
     """`stage` is the one that the recipe last trained on. A member writes its own buckets."""
     seen = POSITIVES[stage]
@@ -38,12 +38,12 @@ def export(
         path = folder / shards.shard_file(number)
         path.parent.mkdir(parents=True, exist_ok=True)
         pq.write_table(shards.to_rows(bucket.user_ids(), users, unseen), path)
-    popularity = Popularity(team.total(torch.from_numpy(like_counts)))
+    popularity = Popularity(group.total(torch.from_numpy(like_counts)))
     lifts = None
     if attributes := recipe.data.attributes:
         likes = ((bucket.users, bucket.likes(seen)) for _, bucket in buckets())
-        fans = team.total(torch.from_numpy(fan_counts(attributes, likes, len(item_ids))))
+        fans = group.total(torch.from_numpy(fan_counts(attributes, likes, len(item_ids))))
         lifts = AttributeLifts(attributes.values, torch.from_numpy(log_lifts(fans.numpy())))
-    if team.leads:
+    if group.is_rank_zero:
         ItemSide(item_ids, recipe.scorer(), popularity, lifts).save(folder / ITEM_SIDE)
         manifest.save(folder)

@@ -45,7 +45,7 @@ ATTRIBUTES, ITEMS_FILE = "attributes", "items.parquet"
 
 
 @dataclass(frozen=True)
-class Rules:
+class Constraints:
     """What every list has to obey. Each array has a value for each item."""
 
     eligible: Array | None = None
@@ -59,7 +59,7 @@ class ItemSide:
     scorer: Scorer
     popularity: Popularity
     attributes: AttributeLifts | None = None
-    rules: Rules = field(default_factory=Rules)
+    rules: Constraints = field(default_factory=Constraints)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)

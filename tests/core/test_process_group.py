@@ -17,7 +17,7 @@ from npr_spark.models.recipes.presets import (
     NCFSettings,
     PaperSettings,
 )
-from npr_spark.training.team import ALONE, Team
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 
 BUCKETS = 3
 SECOND_MEMBERS_USERS = slice(1, None, BUCKETS)
@@ -29,11 +29,11 @@ RECIPES = {
 }
 
 
-def outcome(name, team):
+def outcome(name, group):
     demo = demo_data()
     contexts = {"visual": demo.contexts["visual"]}
     data = training_data(demo.likes, contexts, pairs=name != "default", buckets=BUCKETS)
-    recipe = recipe_for(data, RECIPES[name], 0, torch.device("cpu"), team)
+    recipe = recipe_for(data, RECIPES[name], 0, torch.device("cpu"), group)
     recipe.fit_held_out(lambda _: None)
     model = recipe.trainee.model if name == "default" else recipe.model
     return model.state_dict(), float(ndcg(recipe, demo.likes, among=SECOND_MEMBERS_USERS))
@@ -41,7 +41,7 @@ def outcome(name, team):
 
 @pytest.fixture(scope="module")
 def members(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("team")
+    folder = tmp_path_factory.mktemp("group")
     loopback = "lo0" if sys.platform == "darwin" else "lo"
     environment = os.environ | {"GLOO_SOCKET_IFNAME": loopback, "OMP_NUM_THREADS": "1"}
     processes = [
@@ -60,17 +60,19 @@ def test_members_end_with_one_item_side_that_is_about_as_good_as_one_process(mem
     (first, _), (second, quality) = (member[name] for member in members)
     shared = first.keys() - {"user_table"}
     assert all(first[key].equal(second[key]) for key in shared)
-    assert quality > 0.85 * outcome(name, ALONE)[1]
+    assert quality > 0.85 * outcome(name, SINGLE_PROCESS)[1]
 
 
 def test_a_member_holds_rows_for_its_share_of_the_users():
-    users, team = np.arange(1000), Team(1, 4)
-    rows = team.user_rows(users[users % 20 % 4 == 1], buckets=20)
-    assert sorted(rows) == list(range(team.user_row_count(1000, buckets=20))) == list(range(250))
+    users, group = np.arange(1000), ProcessGroup(1, 4)
+    rows = group.user_rows(users[users % 20 % 4 == 1], buckets=20)
+    assert sorted(rows) == list(range(group.user_row_count(1000, buckets=20))) == list(range(250))
 
 
 if __name__ == "__main__":
     rank, folder = int(sys.argv[1]), sys.argv[2]
     distributed.init_process_group("gloo", f"file://{folder}/store", rank=rank, world_size=2)
-    torch.save({name: outcome(name, Team(rank, 2)) for name in RECIPES}, f"{folder}/{rank}.pt")
+    torch.save(
+        {name: outcome(name, ProcessGroup(rank, 2)) for name in RECIPES}, f"{folder}/{rank}.pt"
+    )
     distributed.destroy_process_group()

@@ -13,18 +13,18 @@ Batch = TypeVar("Batch")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """Every member holds the item side and applies the same summed gradients to it.
 
     A parameter that a model names in its `private` attribute holds the member's own users, and
-    never leaves it. A team of one communicates nothing.
+    never leaves it. A group of one communicates nothing.
     """
 
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_rank_zero(self) -> bool:
         return self.rank == 0
 
     def owns(self, bucket: int) -> bool:
@@ -91,7 +91,7 @@ class Team:
         return row_gradient(table, distinct, sums)
 
 
-ALONE = Team()
+SINGLE_PROCESS = ProcessGroup()
 
 
 def row_gradient(table: Tensor, rows: Tensor, values: Tensor) -> Tensor:
