@@ -34,7 +34,7 @@ class BPRRecipe(PairRecipe[BPRSettings]):
         return RowSGD(self.model, self.settings.learning_rate, self._batch_size())
 
     def _batch_size(self) -> int:
-        rows = min(self.data.users, self.data.items) // self.team.size
+        rows = min(self.data.users, self.data.items) // self.group.size
         return min(super()._batch_size(), MOST_TUPLES_A_ROW * (rows + 2))
 
 
