@@ -6,17 +6,17 @@ import numpy as np
 
 from benchmarks import processes
 from benchmarks.data_sets import DataSet
-from benchmarks.in_memory import fitted, training_data
 from benchmarks.measure import Rows, new_folder
 from benchmarks.peers.models import PEERS
 from benchmarks.peers.tuning import tuned
+from npr_spark.models import Hybrid
 
 NOISE_WIDTH = 128
 LIKES_FOR_A_STEADY_MEAN = 800_000  # a smaller data set is fitted with more seeds
 
 
 def lists(data: Path, output: Path) -> Rows:
-    """`npr-spark run` with the minimal config, and each block's share of the first stage."""
+    """`npr-spark run` with the minimal config, and each signal's share of the first stage."""
     for each in DataSet.all_in(data):
         config = processes.minimal_config(new_folder(output, each.folder.name), each.sources())
         cost, metrics = processes.run(config), processes.champion_metrics(config)
@@ -46,8 +46,8 @@ def noise(data: Path, _output: Path) -> Rows:
         for seed in seeds:
             random = np.random.default_rng(seed).standard_normal(shape, dtype=np.float32)
             for contexts in ({}, {"noise": random}):
-                recipe = fitted(training_data(each.likes, contexts), seed=seed)
-                ndcg.append(each.quality_of_scorer(recipe.scorer())["ndcg"])
+                model = Hybrid(seed=seed).fit(each.likes, contexts=contexts)
+                ndcg.append(each.quality_of_scorer(model.scorer())["ndcg"])
         without, with_noise = np.reshape(ndcg, (-1, 2)).mean(axis=0)
         yield {
             "data set": each.folder.name,

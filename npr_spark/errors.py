@@ -47,8 +47,8 @@ class SetupError(NprSparkError):
 
 
 class UnfinishedError(NprSparkError):
-    """A job did only part of its work. `findings` are the tables that say which."""
+    """A job did only part of its work. The result `tables` say which."""
 
-    def __init__(self, message: str, findings: Sequence[Any] = ()) -> None:
+    def __init__(self, message: str, tables: Sequence[Any] = ()) -> None:
         super().__init__(message)
-        self.findings = findings
+        self.tables = tables

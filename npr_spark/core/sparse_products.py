@@ -1,10 +1,23 @@
 """The strongest entries of a sparse matrix product, without holding the rest."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
 import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array
-from npr_spark.core.kernels import compiled
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def compiled(function: Function) -> Function:
+    """Return a function that Numba compiles on first use, and caches on disk if it may."""
+    try:
+        return numba.njit(function, nogil=True, cache=True)
+    except RuntimeError:  # a read-only install with no home folder
+        return numba.njit(function, nogil=True)
 
 
 def strongest_products(

@@ -1,20 +1,17 @@
-"""ResultTable the champion's checkpoint, for `train.warm_start`."""
+"""Finding the champion's checkpoint, for `train.warm_start`."""
 
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import pyarrow as pa
-
 from npr_spark.fitting.held_out_scores import UnreadableVersionError, reading
-from npr_spark.models.recipes.warm_start import WarmStart
-from npr_spark.models.reranked import Reranked
+from npr_spark.models.base import WarmStart
 from npr_spark.models.versions.manifest import HELD_OUT
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.workspace import Workspace
 
 # With another split, the checkpoint would have seen today's held-out likes. With another image
-# network, its block weights would be those of other vectors.
+# network, its signals' weights would be those of other vectors.
 SHARED = (
     "recipe",
     "contexts",
@@ -32,19 +29,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class StoredStart:
-    """It can be sent to a worker."""
+    """Where a warm start is stored. It can be sent to a worker."""
 
     files: ModelFiles
     learned: Mapping[str, float]
 
-    def load(self, item_ids: pa.Array, described: bool) -> WarmStart | None:
-        items = self.files.item_side()
-        scorer = items.scorer
-        if not isinstance(scorer, Reranked) or items.item_ids.type != item_ids.type:
-            return None
-        if bool(scorer.attribute_count) != described:
-            return None
-        return WarmStart.by_id(scorer, items.item_ids, item_ids, self.learned)
+    def load(self) -> WarmStart:
+        """Read the checkpoint."""
+        return WarmStart(self.files.item_side(), self.learned)
 
 
 def champions_start(workspace: Workspace, params: Mapping[str, object]) -> StoredStart | None:

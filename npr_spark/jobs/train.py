@@ -15,9 +15,6 @@ from npr_spark.fitting.inputs import TrainingInputs
 from npr_spark.fitting.promotion import promote
 from npr_spark.fitting.warm_starts import StoredStart, champions_start
 from npr_spark.keys import key_of
-from npr_spark.models.recipes.choice import recipe_for
-from npr_spark.models.recipes.default import DefaultRecipe
-from npr_spark.models.versions.export import export
 from npr_spark.models.versions.manifest import HELD_OUT, Manifest
 from npr_spark.publishing.served_models import log_model
 from npr_spark.storage import files
@@ -26,7 +23,7 @@ from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
 from npr_spark.storage.workers import run_on_workers
 from npr_spark.training.checkpoints import Checkpoints
 from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
-from npr_spark.training.trainer import Report
+from npr_spark.training.trainer import Report, no_report
 from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -48,7 +45,9 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
         run.log_params(params := _params(config, inputs))
         warm = settings.warm_start and workspace.in_production
         start = champions_start(workspace, params) if warm else None
-        key = key_of([params, inputs.notes, start and start.files.uri])
+        key = key_of(
+            [params, [each.key for each in inputs.metadata.values()], start and start.files.uri]
+        )
         saved = partial(checkpoints, folder, key, settings.checkpoint_seconds)
         work = partial(_fit_and_store, config, inputs, run, start, saved)
         if settings.workers == 1:
@@ -72,37 +71,30 @@ def _fit_and_store(
     group: ProcessGroup,
     device: torch.device,
 ) -> None:
-    """What each member of the group does. The first also keeps the record."""
-    item_ids, notes = inputs.item_ids(), inputs.notes["tuples"]
+    """Fit in one process of the group. Rank 0 also logs, and stores the item side."""
+    data, sampled = replace(inputs.data(), checkpoints=saved()), inputs.metadata["tuples"]
     manifest = Manifest(
-        buckets=notes["buckets"],
-        users=notes["sizes"]["final_users"],
-        items=len(item_ids),
+        buckets=sampled.buckets,
+        users=sampled.sizes["final_users"],
+        items=data.items,
         user_id_type=str(inputs.split_schema.field("user_id").type),
-        item_id_type=str(item_ids.type),
+        item_id_type=str(data.item_ids.type),
         k=config.recommend.k,
-        likes_stamp=notes["likes_stamp"],
+        likes_stamp=sampled.likes_stamp,
         contexts=dict(inputs.context_widths),
         attributes=inputs.has_attributes,
     )
-    buckets = partial(inputs.buckets, len(item_ids), group)
     if group.is_rank_zero:
         log.info("%s recipe on %s, reading with %s", config.train.recipe, device, inputs.reader)
         run.log_params({"device": device})
-    data = replace(inputs.data(len(item_ids)), checkpoints=saved())
-    recipe = recipe_for(data, config.train.settings(), config.seed, device, group)
-    warm = start.load(item_ids, bool(data.attributes)) if start else None
-    if warm and isinstance(recipe, DefaultRecipe):
-        recipe.start_from(warm)
-    recipe.fit_held_out(_reporter(run, "train", group))
-    with run.folder(HELD_OUT) as folder:
-        export(folder, recipe, "train", manifest, item_ids, buckets, group)
-    recipe.fit_all(_reporter(run, "final", group))
-    with run.folder(MODEL_DATA) as folder:
-        export(folder, recipe, "final", manifest, item_ids, buckets, group)
-        if group.is_rank_zero:
-            inputs.save_transforms(folder / "contexts")
-            run.log_metrics(recipe.learned())
+    model = config.train.new_model(config.seed, device)
+    warm = start.load() if start else None
+    for stage in model.fit_stages(data, partial(_reporter, run, group), group, warm):
+        with run.folder(HELD_OUT if stage == "train" else MODEL_DATA) as folder:
+            model.export(folder, manifest)
+            if stage == "final" and group.is_rank_zero:
+                inputs.save_transforms(folder / "contexts")
+                run.log_metrics(model.learned())
 
 
 def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
@@ -111,20 +103,20 @@ def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
         "reader": inputs.reader,
         "workers": config.train.workers,
         "seed": config.seed,
-        "contexts": ",".join([*inputs.context_widths, *["attributes"] * inputs.has_attributes]),
+        "contexts": ",".join(inputs.context_names()),
         **asdict(config.train.settings()),
-        **{f"sample.{name}": value for name, value in inputs.notes["tuples"]["settings"].items()},
+        **{f"sample.{name}": value for name, value in inputs.metadata["tuples"].settings.items()},
         **{
             f"features.{context}.{name}": value
             for context in inputs.context_widths
-            for name, value in inputs.notes["item_features"]["settings"][context].items()
+            for name, value in inputs.metadata["item_features"].settings[context].items()
         },
         **{f"version.{name}": version for name, version in inputs.versions.items()},
-        "version.likes": inputs.notes["tuples"]["likes_version"],
+        "version.likes": inputs.metadata["tuples"].likes_version,
     }
 
 
-def _reporter(run: Run, stage: str, group: ProcessGroup) -> Report:
+def _reporter(run: Run, group: ProcessGroup, stage: str) -> Report:
     epochs, log_epoch = count(1), run.epoch_logger(stage)
 
     def report(metrics: dict[str, float]) -> None:
@@ -134,4 +126,4 @@ def _reporter(run: Run, stage: str, group: ProcessGroup) -> Report:
         )
         log.info("%s epoch %d: %s", stage, next(epochs), shown)
 
-    return report if group.is_rank_zero else lambda _: None
+    return report if group.is_rank_zero else no_report

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array, indicator, row_of_entries, unit_rows
-from npr_spark.models.colikes import nearest_items
+from npr_spark.models.hybrid.signals.item_knn import nearest_items
 
 USERS, LEAST_LIKES, MOST_LIKES = 300, 5, 40
 RANKS, PAIRS = 10, 2000

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from npr_spark.models.versions.reasons import reasons
+from npr_spark.ranking.reasons import reasons
 from npr_spark.reporting.user_views import Id, ItemView, ListedImage, UserView
 from npr_spark.scoring.image_lists import likes_by_user
 from npr_spark.storage.model_files import ModelFiles
@@ -30,7 +30,7 @@ def image_views(
     workspace: Workspace, lists: dict[Id, list[Row]], model: ModelFiles
 ) -> list[UserView]:
     """Return each user's likes, and their list with its reasons. `model` made the lists."""
-    items, contexts = model.item_side(), model.manifest().contexts
+    items = model.item_side()
     known, views = model.rows_of(list(lists)), []
     if (liked := _todays_likes(workspace, list(lists), model)) is not None:
         known = known.append_column("liked", liked)
@@ -41,9 +41,7 @@ def image_views(
         trained = np.flatnonzero(listed.is_valid())  # an item that came later has no reasons
         if rows[0]["source"] == "model" and len(trained):
             scores = np.array([rows[n]["score"] for n in trained])
-            found = reasons(
-                items.scorer, user, np.array(listed.drop_null(), np.int64), scores, contexts
-            )
+            found = reasons(items.scorer, user, np.array(listed.drop_null(), np.int64), scores)
             nearest = items.item_ids.take(found.nearest_likes).to_pylist() or [None] * len(trained)
             for n, (at, like) in enumerate(zip(trained, nearest, strict=True)):
                 added = {block: float(parts[n]) for block, parts in found.added.items()}
@@ -60,7 +58,7 @@ def image_views(
 def _todays_likes(workspace: Workspace, user_ids: list[Id], model: ModelFiles) -> pa.Array | None:
     """Return each user's liked ids, if the likes have changed since training and still fit it."""
     likes, manifest = workspace.warehouse.find("likes"), model.manifest()
-    if not likes or likes.stamp == manifest.likes_stamp:
+    if not likes or likes.key == manifest.likes_stamp:
         return None
     types = arrow_schema(likes.rows, "user_id", "item_id").types
     if list(map(str, types)) != [manifest.user_id_type, manifest.item_id_type]:
@@ -89,7 +87,7 @@ def _looked_up(
 ) -> dict[str, Row]:
     """By the id as text, since a later ingest may have changed its type."""
     table = workspace.warehouse.find(name)
-    if not (table and ids and (present := [c for c in columns if c in table.rows.columns])):
+    if not (table and ids and (present := [c for c in columns if c in table.columns])):
         return {}
     text = F.col(key).cast("string")
     rows = table.rows.where(text.isin([*map(str, ids)])).select(text.alias(key), *present)

@@ -42,6 +42,6 @@ def _loaded(today: TodaysItems) -> ItemSide:
     items = today.files.item_side(today.device)
     if groups := today.new_rows():
         new, widths = pa.concat_tables(groups), today.files.manifest().contexts
-        contexts = [to_matrix(new[name], width)[0] for name, width in widths.items()]
+        contexts = {name: to_matrix(new[name], width)[0] for name, width in widths.items()}
         items = items.with_items(new["item_id"].combine_chunks(), contexts)
     return replace(items, rules=today.rules)

@@ -1,11 +1,13 @@
 """Where training's checkpoints are kept."""
 
 import re
+from collections.abc import Mapping
 from datetime import timedelta
 
-import safetensors.torch
+import torch
 from torch import Tensor
 
+from npr_spark.core.array_files import pack, unpack
 from npr_spark.storage import files
 from npr_spark.training.checkpoints import Checkpoints
 
@@ -19,10 +21,10 @@ def checkpoints(folder: str, key: str, every_seconds: float) -> Checkpoints:
 
     def read(name: str) -> dict[str, Tensor] | None:
         content = files.content(f"{start}{name}.safetensors")
-        return safetensors.torch.load(content) if content else None
+        return {key: torch.tensor(x) for key, x in unpack(content).items()} if content else None
 
-    def write(name: str, tensors: dict[str, Tensor]) -> None:
-        files.write(f"{start}{name}.safetensors", safetensors.torch.save(tensors))
+    def write(name: str, tensors: Mapping[str, Tensor]) -> None:
+        files.write(f"{start}{name}.safetensors", pack(tensors))
 
     return Checkpoints(read, write, every_seconds)
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from npr_spark.databricks import is_volume
+from npr_spark.models.migration import load_item_side
 from npr_spark.models.versions import manifest, shards
 from npr_spark.models.versions.item_side import ITEMS_FILE, ItemSide
 from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
@@ -33,7 +34,7 @@ class ModelFiles:
             return Manifest.load(file.parent)
 
     def item_side(self, device: str = "cpu") -> ItemSide:
-        return loaded(self, ITEM_SIDE, ItemSide.load, device)
+        return _item_side(self, device)
 
     def item_ids(self) -> pa.Array:
         with self.local(f"{ITEM_SIDE}/{ITEMS_FILE}") as file:
@@ -68,6 +69,12 @@ class ModelFiles:
                     f"{self.uri}/{name}", dst_path=folder, tracking_uri=self.tracking_uri
                 )
             )
+
+
+@lru_cache(maxsize=1)
+def _item_side(files: ModelFiles, device: str) -> ItemSide:
+    with files.local(ITEM_SIDE) as folder:
+        return load_item_side(folder, files.manifest(), device)
 
 
 @lru_cache(maxsize=1)

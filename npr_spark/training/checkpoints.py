@@ -4,7 +4,6 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-import torch
 from torch import Tensor
 
 from npr_spark.training.process_group import ProcessGroup
@@ -15,7 +14,7 @@ class Checkpoints:
     """A recipe makes several fits, each under a name. One that was never saved is made again."""
 
     read: Callable[[str], dict[str, Tensor] | None]
-    write: Callable[[str, dict[str, Tensor]], None]
+    write: Callable[[str, Mapping[str, Tensor]], None]
     """All or nothing."""
     every_seconds: float
     saved_at: float = field(default_factory=time.monotonic)
@@ -30,8 +29,7 @@ class Checkpoints:
         self, name: str, group: ProcessGroup, state: Callable[[], Mapping[str, Tensor]]
     ) -> None:
         if group.mean(time.monotonic() - self.saved_at) >= self.every_seconds:
-            tensors = {key: torch.clone(value).cpu().contiguous() for key, value in state().items()}
-            self.write(_own(name, group), tensors)
+            self.write(_own(name, group), state())
             self.saved_at = time.monotonic()
 
 

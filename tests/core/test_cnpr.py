@@ -5,11 +5,11 @@ import pytest
 import torch
 from scipy import sparse
 
-from npr_spark.models.cnpr import CNPR, PairLoss
-from npr_spark.models.pairs import Pairs
+from npr_spark.core.devices import to_device
+from npr_spark.models.cnpr import CNPRNetwork, PairLoss
+from npr_spark.models.pairwise import Pairs
 from npr_spark.ranking.scorer import Users
 from npr_spark.ranking.top_k import top_k
-from npr_spark.training.feed import on_device
 
 USERS, ITEMS, FACTORS = 5, 7, 4
 L2 = {"latent": 0.01, "item": 0.02, "visual": 0.03, "topic": 0.04, "geo": 0.05}
@@ -55,7 +55,7 @@ class Paper:
 @pytest.fixture
 def model(rng, device):
     contexts = {n: torch.randn(ITEMS, w) for n, w in {"visual": 3, "topic": 2, "geo": 2}.items()}
-    model = CNPR(USERS, ITEMS, FACTORS, contexts, dropout=0.0)
+    model = CNPRNetwork(USERS, ITEMS, FACTORS, contexts, dropout=0.0)
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.normal_()
@@ -64,7 +64,7 @@ def model(rng, device):
 
 def pairs(tuples, device):
     h, j, k, g = np.transpose(tuples)
-    return on_device(Pairs.of(h, np.stack([j, k]), g.astype(np.float32), ITEMS), device)
+    return to_device(Pairs.of(h, np.stack([j, k]), g.astype(np.float32), ITEMS), device)
 
 
 def gradients(model, tuples, device):

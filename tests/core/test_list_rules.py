@@ -6,11 +6,9 @@ import pyarrow as pa
 import pytest
 import torch
 
-from npr_spark.models.factors import Factors
-from npr_spark.models.popularity import Popularity
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import Constraints, ItemSide
-from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.scorer import Factors, Popularity, Users
 
 ITEMS, K = 900, 12
 

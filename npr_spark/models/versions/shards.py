@@ -1,10 +1,12 @@
 """Users are bucketed by a hash of the id that Python and Spark compute alike."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 from scipy import sparse
 
 from npr_spark.core.arrays import Column, from_matrix, from_places, to_matrix, to_places
@@ -15,6 +17,13 @@ from npr_spark.ranking.scorer import Users
 
 def shard_file(bucket: int) -> str:
     return f"users/{bucket}.parquet"
+
+
+def write(folder: Path, bucket: int, rows: pa.Table) -> None:
+    """Write one bucket's shard into a model's folder."""
+    path = folder / shard_file(bucket)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(rows, path)
 
 
 def rows_of(
