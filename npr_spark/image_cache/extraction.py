@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from npr_spark.core.pretrained import NetworkVersion
@@ -37,7 +37,7 @@ def openable(path: str) -> str:
 
 
 def files_of(rows: DataFrame, fingerprint: Callable[[str], tuple[int, int] | None]) -> DataFrame:
-    """Each distinct file as it is now."""
+    """Return `FILES`: the size and modification time of each distinct `image`, as it is now."""
 
     def look(batch: pa.Table) -> pa.Table:
         found = [fingerprint(openable(path)) or (-1, -1) for path in batch["image"].to_pylist()]
@@ -49,7 +49,7 @@ def files_of(rows: DataFrame, fingerprint: Callable[[str], tuple[int, int] | Non
 def extracted(
     files: DataFrame, count: int, network: NetworkVersion, content: Callable[[str], bytes | None]
 ) -> DataFrame:
-    """The features of each of these `count` files, or its `problem`."""
+    """Return the features of each of these `count` files, or its `problem`."""
 
     def extract(batch: pa.Table) -> pa.Table:
         rows = batch.to_pylist()
@@ -72,31 +72,26 @@ def extracted(
     )
 
 
-def is_unreachable() -> Column:
-    """Return whether a row of features is of a file that was missing or could not be read."""
-    return (F.col("bytes") < 0) | F.col("problem").eqNullSafe(UNREADABLE)
-
-
-def settled(features: DataFrame) -> DataFrame:
-    """A read that failed may work tomorrow, though the file has not changed."""
+def reusable(features: DataFrame) -> DataFrame:
+    """Return the rows other than failed reads, which may work tomorrow on the same file."""
     return features.where(~F.col("problem").eqNullSafe(UNREADABLE))
 
 
 def best_attempts(features: DataFrame) -> DataFrame:
-    """One row for each file: a success, if any attempt was."""
+    """Return one row for each file: a success, if any attempt was."""
     attempt = F.row_number().over(Window.partitionBy("image").orderBy("problem"))
     return features.withColumn("attempt", attempt).where("attempt = 1").drop("attempt")
 
 
 def with_features(rows: DataFrame, features: DataFrame) -> DataFrame:
-    """Adds `visual`. A row with no position takes the one in its file."""
+    """Return the rows with their files' `visual`. A row with no position takes its file's."""
     found = features.select("image", F.struct("visual", "latitude", "longitude").alias("file"))
     joined = rows.join(found, "image", "left")
-    placed = F.lit(False)
+    has_position = F.lit(False)
     if "latitude" in rows.columns:
-        placed = F.col("latitude").isNotNull() & F.col("longitude").isNotNull()
+        has_position = F.col("latitude").isNotNull() & F.col("longitude").isNotNull()
     position = {
-        name: F.when(~placed, F.col(f"file.{name}")).otherwise(
+        name: F.when(~has_position, F.col(f"file.{name}")).otherwise(
             F.col(name) if name in rows.columns else None
         )
         for name in ("latitude", "longitude")

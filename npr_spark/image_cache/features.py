@@ -2,7 +2,7 @@
 
 import logging
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from npr_spark.core.pretrained import NetworkVersion
@@ -32,38 +32,47 @@ def with_image_features(
     if not reads_image_files(rows.columns):
         return rows
     warehouse, settings = workspace.image_cache, workspace.config.features.images
-    # Looked at once: a file that changes during the job must not drop out of a later join.
-    current = image_files.files_of(rows, files.fingerprint).localCheckpoint()
-    share = settings.max_unreachable_share
-    _require_reachable(current, F.col("bytes") < 0, share, catalog_files)  # before hours of work
-
     network = network or pinned_network(workspace, settings)
     by_network = (F.col("network") == network.name) & (F.col("revision") == network.revision)
-    key, known, new = image_files.FILES.names, stored_features(workspace), current
-    if known is not None:
-        new = current.join(image_files.settled(known.where(by_network)), key, "anti")
-    if count := new.count():
-        log.info("extracting %s image files with %s", f"{count:,}", network.name)
+    # Looked at once: a file that changes during the job must not drop out of a later join.
+    current = image_files.files_of(rows, files.fingerprint).localCheckpoint(eager=False)
+    key, stored = image_files.FILES.names, stored_features(workspace)
+    marked = current.withColumn("is_stored", F.lit(None))
+    if stored is not None:
+        done = image_files.reusable(stored.where(by_network)).select(*key).distinct()
+        marked = current.join(done.withColumn("is_stored", F.lit(True)), key, "left")
+    is_new, if_missing = F.col("is_stored").isNull(), F.when(F.col("bytes") < 0, F.col("image"))
+    figures = marked.agg(F.count("*"), F.count_if(is_new), F.count(if_missing), F.min(if_missing))
+    ((total, new_count, missing_count, example),) = figures.collect()
+    total, share = catalog_files or total, settings.max_unreachable_share
+    _require_reachable(missing_count, total, share, example)  # before hours of work
+
+    if new_count:
+        log.info("extracting %s image files with %s", f"{new_count:,}", network.name)
         image_files.loaded_network(network)  # a bad name fails here in one line, not in a task
-    if count or known is None:
-        warehouse.append(TABLE, image_files.extracted(new, count, network, files.content))
-        known = warehouse.read(TABLE).rows
-    features = image_files.best_attempts(known.where(by_network).join(current, key, "semi"))
-    if count:  # only reading a file shows that access to it is denied
-        _require_reachable(features, image_files.is_unreachable(), share, catalog_files)
-    _report_problems(features)
+    if new_count or stored is None:
+        new = marked.where(is_new)
+        warehouse.append(TABLE, image_files.extracted(new, new_count, network, files.content))
+        stored = warehouse.read(TABLE).rows
+    features = image_files.best_attempts(stored.where(by_network).join(current, key, "semi"))
+    _report_problems(features, total, share)
     return image_files.with_features(rows, features)
 
 
-def _require_reachable(
-    found: DataFrame, unreachable: Column, share: float, catalog_files: int | None
-) -> None:
-    """Raise `DataError` if over this share of the files is unreachable."""
-    failed = F.when(unreachable, F.col("image"))
-    ((looked_at, count, example),) = found.agg(
-        F.count("*"), F.count(failed), F.min(failed)
-    ).collect()
-    total = catalog_files or looked_at
+def _report_problems(features: DataFrame, total: int, share: float) -> None:
+    """Log each kind of bad file, or raise. Only reading a file shows that access is denied."""
+    bad = features.where(F.col("problem").isNotNull())
+    kinds = bad.groupBy(F.substring_index("problem", ":", 1).alias("kind"))
+    found = kinds.agg(F.count("*").alias("files"), F.min("image").alias("example")).collect()
+    if unreachable := [row for row in found if row.kind in ("missing", "unreadable")]:
+        count = sum(row.files for row in unreachable)
+        _require_reachable(count, total, share, min(row.example for row in unreachable))
+    for kind, count, example in found:
+        log.warning("%s image files are %s, such as %s", f"{count:,}", kind, redacted(example))
+
+
+def _require_reachable(count: int, total: int, share: float, example: str) -> None:
+    """Raise `DataError` if `count` unreachable files are over this share of the total."""
     # One lost file says nothing about the store, though it is a large share of a few.
     if count <= share * total or count == 1 < total:
         return
@@ -92,11 +101,3 @@ def _cause(path: str) -> str:
     except (OSError, ValueError) as error:
         return str(error).partition("\n")[0]
     return "the driver can read it, but an executor could not"
-
-
-def _report_problems(features: DataFrame) -> None:
-    kinds = features.groupBy(F.substring_index("problem", ":", 1).alias("kind"))
-    found = kinds.agg(F.count("*").alias("files"), F.min("image").alias("example")).collect()
-    for kind, count, example in found:
-        if kind:
-            log.warning("%s image files are %s, such as %s", f"{count:,}", kind, redacted(example))

@@ -18,7 +18,7 @@ from npr_spark.workspace import Workspace
 TABLE = "image_features"
 UNKNOWN = "unknown"  # the revision of rows that today's network does not reproduce
 CANDIDATE_FILES, COMPARED_FILES = 200, 4
-LEAST_COSINE = 0.99  # another release of a library may resize an image a little differently
+MIN_COSINE = 0.99  # another release of a library may resize an image a little differently
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +29,8 @@ def pinned_network(workspace: Workspace, settings: Images) -> NetworkVersion:
     A hub id stays at the commit that the table already has, unless the settings name one.
     Stored rows of this network that have no revision get one here.
     """
-    name, revisions = settings.network, _revisions(workspace, settings.network)
+    name = settings.network
+    revisions = _revisions(workspace, name)
     pinned = [revision for revision in revisions if revision and revision != UNKNOWN]
     if pinned and not settings.revision and not Path(name).is_dir():
         network = NetworkVersion(name, pinned[0])
@@ -77,15 +78,17 @@ def _label_rows(workspace: Workspace, network: NetworkVersion) -> None:
         for row in candidates.take(CANDIDATE_FILES)
         if files.fingerprint(openable(row.image)) == (row.bytes, row.modified_ns)
     )
-    if not (compared := list(islice(unchanged, COMPARED_FILES))):
+    compared = list(islice(unchanged, COMPARED_FILES))
+    if not compared:
         return  # the files may be within reach again tomorrow
     todays = loaded_network(network).extract(files.content(openable(row.image)) for row in compared)
     pairs = zip(compared, todays["visual"].to_pylist(), strict=True)
-    if not (verdicts := [_is_same(row.visual, vector) for row, vector in pairs if vector]):
+    same = [_is_same(row.visual, vector) for row, vector in pairs if vector]
+    if not same:
         return
-    if not all(verdicts):
+    if not all(same):
         log.warning("%s has changed since it made the stored image features", network.name)
-    label = network.revision if all(verdicts) else UNKNOWN
+    label = network.revision if all(same) else UNKNOWN
     revision = F.when(unlabelled, label).otherwise(F.col("revision"))
     workspace.image_cache.write(TABLE, rows.withColumn("revision", revision))
 
@@ -94,4 +97,4 @@ def _is_same(stored: list[float], todays: list[float]) -> bool:
     if len(stored) != len(todays):
         return False
     first, second = unit_rows(np.array([stored, todays]))
-    return bool(first @ second >= LEAST_COSINE)
+    return bool(first @ second >= MIN_COSINE)

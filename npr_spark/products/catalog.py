@@ -20,6 +20,7 @@ from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.text.words import joined_term, leading_phrases, phrases_among, spaced_phrase
 from npr_spark.products.trees import TopicTree, as_one_level
 
+COLUMNS = ("product_id", "title", "category", "brand", "description", "priority")
 _SAMPLE_PER_TOPIC = 30
 #: The characters of a description that are read.
 DESCRIPTION_LENGTH = 300

@@ -95,7 +95,7 @@ class ProductModel:
         Args:
             photos: `user_id` and words. All of a user's photos must come in one call, in any
                 order. A user with no usable evidence gets no rows.
-            excluded: The product ids not to list, by user id.
+            excluded: The product ids not to list, by user id. They are compared as text.
             k: The length of a list. By default, that of the settings.
         """
         photos = to_arrow(photos)

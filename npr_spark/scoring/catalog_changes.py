@@ -24,7 +24,7 @@ def todays_items(workspace: Workspace, files: ModelFiles, rules: Rules) -> Today
         raise DataError("ids have changed between numbers and text since training. Run train.")
     require_some_allowed(rules)
     if likes.key != manifest.likes_stamp:
-        today = replace(today, new_item_files=write_new_items(workspace, files, items.rows))
+        today = replace(today, new_item_files=write_new_items(workspace, files, items))
     ids, listing = today.item_ids(), rules.listing
     allowed = listing.allows(ids)
     constraints = Constraints(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import pyarrow.compute as pc
 from mlflow import MlflowException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -17,6 +17,7 @@ from npr_spark.features.contexts import FROM_IMAGE_FILES, reads_image_files, sto
 from npr_spark.image_cache.features import with_image_features
 from npr_spark.image_cache.networks import only_revision
 from npr_spark.models.versions.manifest import NETWORK_FILE
+from npr_spark.storage.delta import Table
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.transforms.item_features import item_features
 from npr_spark.workspace import Workspace
@@ -24,15 +25,21 @@ from npr_spark.workspace import Workspace
 log = logging.getLogger(__name__)
 
 
-def write_new_items(workspace: Workspace, files: ModelFiles, items: DataFrame) -> tuple[str, ...]:
-    """Write the contexts of the items that the model lacks, by its own network and transforms."""
-    widths = files.manifest().contexts
-    known = workspace.spark.createDataFrame(pa.table({"item_id": files.item_ids()}))
-    if not widths or (new := items.join(known, "item_id", "anti")).isEmpty():
+def write_new_items(workspace: Workspace, files: ModelFiles, items: Table) -> tuple[str, ...]:
+    """Write the contexts of the items that the model lacks, and return the table's files.
+
+    They come from the model's own image network and transforms.
+    """
+    if not (widths := files.manifest().contexts):
         return ()
+    ids = items.to_arrow(["item_id"])
+    new_ids = ids.filter(pc.invert(pc.is_in(ids["item_id"], files.item_ids())))
+    if not len(new_ids):
+        return ()
+    new = items.rows.join(workspace.spark.createDataFrame(new_ids), "item_id", "semi")
     contexts = {name: stored_context(_stored(files, f"{name}.safetensors")) for name in widths}
     if any(context.columns_among(FROM_IMAGE_FILES) for context in contexts.values()):
-        new = _with_visual_columns(workspace, files, new, items)
+        new = _with_visual_columns(workspace, files, new, items.rows)
     fitted = {name: each for name, each in contexts.items() if each.columns_among(new.columns)}
     if not fitted:
         return ()
@@ -88,13 +95,11 @@ def _network_record(workspace: Workspace, files: ModelFiles) -> Mapping[str, Any
         return json.loads(_stored(files, NETWORK_FILE))
     except (OSError, MlflowException):
         table = workspace.warehouse.find("context_transforms")
-    if table and (row := table.rows.where("context = 'visual'").first()):
-        return (
-            table.metadata.model_dump()
-            if row["transform"] == _stored(files, "visual.safetensors")
-            else {}
-        )
-    return {}
+    if table is None:
+        return {}
+    transforms = table.to_arrow(["transform"], {"context": ["visual"]})["transform"].to_pylist()
+    is_same = _stored(files, "visual.safetensors") in transforms
+    return table.metadata.model_dump() if is_same else {}
 
 
 def _stored(files: ModelFiles, name: str) -> bytes:

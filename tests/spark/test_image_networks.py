@@ -90,10 +90,11 @@ def vector_of_copy(workspace, folder, champion):
     """The visual context of a new item that has the first one's pixels, or None."""
 
     def vector(workspace):
-        copy = [(ITEMS, ITEMS, str(folder / "copy.png"))]
-        items = workspace.spark.createDataFrame(copy, "item int, item_id long, image string")
-        if write_new_items(workspace, champion.run.files(), items):
-            return workspace.warehouse.read("new_items").rows.first().visual
+        copy = {"item": [ITEMS], "item_id": [ITEMS], "image": [str(folder / "copy.png")]}
+        warehouse = workspace.warehouse
+        warehouse.write("copied_items", pa.table(copy))
+        if write_new_items(workspace, champion.run.files(), warehouse.read("copied_items")):
+            return warehouse.read("new_items").to_arrow()["visual"][0].as_py()
         return None
 
     return vector

@@ -163,7 +163,7 @@ def test_a_file_that_could_not_be_read_is_tried_again(workspace):
     )
     failed = image_files.extracted(file, 1, network, lambda path: None)
     worked = image_files.extracted(file, 1, network, content)
-    assert image_files.settled(failed).isEmpty()
+    assert image_files.reusable(failed).isEmpty()
     assert [row.problem for row in image_files.best_attempts(failed.union(worked)).collect()] == [
         None
     ]
