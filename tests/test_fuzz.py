@@ -13,7 +13,7 @@ from npr_spark.category_paths import join_path, split_path
 from npr_spark.config import load_config
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.features.images.decoding import decode_image
-from npr_spark.ingest.csv_headers import SEPARATORS, find_header
+from npr_spark.ingest.headers import SEPARATORS, find_header
 from npr_spark.ingest.npy_files import NpyFile
 from npr_spark.products.taxonomy_files import parse_odp, parse_taxonomy_text
 from npr_spark.products.trees import TopicTree
@@ -83,7 +83,7 @@ def test_any_lines_have_a_header_whose_names_are_distinct(lines):
 def test_npy_files(tmp_path_factory, content):
     (path := tmp_path_factory.getbasetemp() / "fuzzed.npy").write_bytes(content)
     with suppress(DataError):
-        file = NpyFile.opened(str(path))
+        file = NpyFile.open(str(path))
         assert file.read(0, file.rows).shape == (file.rows, file.width)
 
 

@@ -9,7 +9,9 @@ from pyspark.sql import functions as F
 
 from npr_spark.config.sources import Source
 from npr_spark.errors import DataError
-from npr_spark.ingest import catalog, layouts
+from npr_spark.ingest import schemas
+from npr_spark.ingest.catalogs import with_item_indices
+from npr_spark.ingest.id_joins import among, with_same_id_type
 from npr_spark.ingest.reader import read_source
 from npr_spark.transforms.hashing import uniform
 from npr_spark.workspace import Workspace
@@ -32,11 +34,9 @@ def hold_out(study: Workspace) -> pa.Table:
     if settings.cutoff:
         rows = items.rows.drop("item")
         if config.ingest.keeps_only_liked_items():  # being there would tell of a later like
-            rows = catalog.among(rows, earlier, "item_id")
+            rows = among(rows, earlier, "item_id")
         existing = _existing_items(rows, earlier, settings.cutoff)
-        warehouse.write(
-            "items", catalog.catalog(earlier, existing, liked_only=False), items.metadata
-        )
+        warehouse.write("items", with_item_indices(existing), items.metadata)
     return sampled
 
 
@@ -54,14 +54,14 @@ def users_to_score(known: DataFrame, truth: DataFrame, most: int) -> DataFrame:
 def given_lists(study: Workspace, source: Source, users: pa.Table, items: DataFrame) -> pa.Table:
     """Return these users' rows of a table of lists, less the items that ingest filtered out."""
     sampled = pa.table({"user_id": users["user_id"], "row": np.arange(len(users))})
-    lists, places = catalog.with_same_id_type(
-        read_source(study.spark, source, layouts.LISTS, study.frames),
+    lists, places = with_same_id_type(
+        read_source(study.spark, source, schemas.LISTS, study.frames),
         study.spark.createDataFrame(sampled),
         "user_id",
     )
     listed = study.config.sources.items
     if study.config.ingest.keeps_only_liked_items() or (listed and listed.is_filtered()):
-        lists = catalog.among(*catalog.with_same_id_type(lists, items, "item_id"), "item_id")
+        lists = among(*with_same_id_type(lists, items, "item_id"), "item_id")
     if not len(found := lists.join(F.broadcast(places), "user_id").toArrow()):
         raise DataError(f"{source} has no list for any user who has a held-out like")
     return found

@@ -53,7 +53,7 @@ def products(workspace: Workspace) -> None:
             allowed_categories=config.filters.products.allowed_categories,
             max_exclusions=_max_exclusions(exclusions_by_user(rules, photos)),
         )
-        rules = rules.withholding(_write_withheld(workspace, model.withheld, catalog).rows)
+        rules = rules.withholding(_write_withheld(workspace, model.withheld, catalog))
         versions = {f"version.{name}": table.version for name, table in tables.items()}
         run.log_params(config.products.model_dump() | model.settings.model_dump() | versions)
         with run.folder(MODEL_DATA) as folder:

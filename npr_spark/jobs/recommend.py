@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from npr_spark.config.checks import check_jobs
 from npr_spark.filters.rules import IMAGES, Rules
-from npr_spark.ingest import layouts
+from npr_spark.ingest import schemas
 from npr_spark.ingest.reader import read_source
 from npr_spark.models.versions.manifest import Manifest
 from npr_spark.publishing.lists import publish_lists
@@ -44,8 +44,8 @@ def _todays_users(
     if named := warehouse.ingested_with(likes, "users"):
         users = users.join(named.rows, "user_id", "full")
     if source := workspace.config.recommend.users:
-        layout = layouts.ids("user_id")
-        asked = read_source(workspace.spark, source, layout, workspace.frames, may_be_empty=True)
+        schema = schemas.ids("user_id")
+        asked = read_source(workspace.spark, source, schema, workspace.frames, may_be_empty=True)
         users = users.join(asked.select(user_id).dropna().distinct(), "user_id", "right")
     if (barred := rules.barred_pairs()) is not None:
         pairs = barred.select(user_id, as_ids("item_id", likes.rows.schema["item_id"].dataType))

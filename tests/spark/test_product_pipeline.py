@@ -14,7 +14,7 @@ from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import DataError
 from npr_spark.image_cache import extraction as image_files
 from npr_spark.image_cache.features import with_image_features
-from npr_spark.ingest.catalog import with_product_ids
+from npr_spark.ingest.catalogs import with_product_ids
 from npr_spark.jobs.evaluate import evaluate
 from npr_spark.jobs.features import features
 from npr_spark.jobs.ingest import ingest

@@ -11,11 +11,11 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 from pyspark.sql import functions as F
 
-from npr_spark.config.sources import Source, Spelling
-from npr_spark.ingest import kinds, layouts
-from npr_spark.ingest.catalog import with_product_ids
-from npr_spark.ingest.parsing import BAD_VALUES, FAULT, NO_FAULT, Layout, parse
-from npr_spark.ingest.reader import read_source
+from npr_spark.config.sources import Source
+from npr_spark.ingest import column_types, schemas
+from npr_spark.ingest.catalogs import with_product_ids
+from npr_spark.ingest.parsing import BAD_VALUE
+from npr_spark.ingest.reader import parse_source, read_source
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.sample import sample
@@ -80,7 +80,7 @@ def test_ids_come_out_as_they_went_in(spark, tmp_path_factory, suffix, pairs):
     pairs = [*pairs, *((text, 2**63 - 1) for text in AWKWARD)]
     path = tmp_path_factory.mktemp("ids") / f"likes{suffix}"
     save(path, [{"user_id": user, "item_id": item} for user, item in pairs])
-    found = read_source(spark, Source(path=str(path)), layouts.LIKES).collect()
+    found = read_source(spark, Source(path=str(path)), schemas.LIKES).collect()
     as_read = str if suffix == ".csv" else int
     assert sorted(map(tuple, found)) == sorted((user, as_read(item)) for user, item in pairs)
 
@@ -131,15 +131,17 @@ def test_generated_product_ids_survive_reordering_and_repeats(spark):
 @few(4)
 @given(cells=st.lists(CELLS, min_size=300, max_size=300))
 def test_any_text_gives_a_value_in_range_or_a_reason_and_never_a_crash(spark, cells):
-    every = {name: kind for name, kind in vars(kinds).items() if isinstance(kind, kinds.Kind)}
-    raw = spark.createDataFrame(pa.table(dict.fromkeys(every, cells))).withColumn(
-        FAULT, F.expr(NO_FAULT)
-    )
-    parsed = parse(raw, Layout(every, required=[]), Spelling(), encoding_assumed=True)
+    every = {
+        name: kind
+        for name, kind in vars(column_types).items()
+        if isinstance(kind, column_types.ColumnType)
+    }
+    frames = {"t": spark.createDataFrame(pa.table(dict.fromkeys(every, cells)))}
+    parsed = parse_source(spark, Source(table="t"), schemas.Schema(every, required=[]), frames)
     rows = parsed.withColumn("TIME", F.unix_micros("TIME")).collect()
     for cell, row in zip(cells, rows, strict=True):
         lost = [name for name in every if row[name] is None]
-        explained = [value.column for value in row[BAD_VALUES] or []]
+        explained = [name for name in every if row[BAD_VALUE + name]]
         assert lost == explained or cell.strip(" ").lower() in ("", "nan", "null")
         assert row.ID in (None, cell) or int(row.ID) == float(cell)
         assert row.LATITUDE is None or abs(row.LATITUDE) <= 90

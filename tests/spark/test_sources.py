@@ -11,11 +11,11 @@ import yaml
 
 from npr_spark.config.sources import Items, Likes, Source, Taxonomy
 from npr_spark.errors import DataError
-from npr_spark.ingest import layouts
-from npr_spark.ingest.catalog import with_product_ids
-from npr_spark.ingest.parsing import FAULT
-from npr_spark.ingest.reader import parsed_source, read_source
-from npr_spark.ingest.taxonomies import read_published_taxonomy
+from npr_spark.ingest import schemas
+from npr_spark.ingest.catalogs import with_product_ids
+from npr_spark.ingest.parsing import ERROR
+from npr_spark.ingest.reader import parse_source, read_source
+from npr_spark.ingest.special_formats import read_published_taxonomy
 
 BIG = 2**63 - 1
 NOON = datetime(2020, 1, 2, 12, tzinfo=UTC)
@@ -23,14 +23,14 @@ NOON = datetime(2020, 1, 2, 12, tzinfo=UTC)
 
 @pytest.fixture
 def read(spark, tmp_path):
-    def rows(name, content=None, layout=layouts.LIKES, **settings):
+    def rows(name, content=None, schema=schemas.LIKES, **settings):
         if content is not None:
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        kind = Items if layout is layouts.ITEMS else Likes if layout is layouts.LIKES else Source
+        kind = Items if schema is schemas.ITEMS else Likes if schema is schemas.LIKES else Source
         source = kind(path=str(tmp_path / name), **settings)
-        layout = layouts.likes(source) if kind is Likes else layout
+        schema = schemas.of_source("likes", source) if kind is Likes else schema
         return [
-            tuple(row.values()) for row in read_source(spark, source, layout).toArrow().to_pylist()
+            tuple(row.values()) for row in read_source(spark, source, schema).toArrow().to_pylist()
         ]
 
     return rows
@@ -48,15 +48,15 @@ def test_an_id_that_was_printed_as_a_float_is_whole_again_unless_it_lost_digits(
     lost = ["9007199254740992.0", "1.2e+18", "1e+16", "1.23457E+11", "1.2E18"]
     expected = whole | {text: text for text in same} | dict.fromkeys(lost)
     frames = {"t": spark.createDataFrame([(x, x) for x in expected], ["title", "item_id"])}
-    found = parsed_source(spark, Source(table="t"), layouts.ITEMS, frames).collect()
+    found = parse_source(spark, Source(table="t"), schemas.ITEMS, frames).collect()
     assert {row.title: row.item_id for row in found} == expected
-    assert [row.title for row in found if row[FAULT]] == lost
+    assert [row.title for row in found if row[ERROR]] == lost
 
 
 def test_an_exclusion_with_a_bad_value_is_unusable_as_a_whole(spark):
     frames = {"t": spark.createDataFrame([("u", "1.2e+18")], ["user_id", "item_id"])}
-    (row,) = parsed_source(spark, Source(table="t"), layouts.EXCLUSIONS, frames).collect()
-    assert row[FAULT].reason.startswith("item_id is '1.2e+18'")
+    (row,) = parse_source(spark, Source(table="t"), schemas.EXCLUSIONS, frames).collect()
+    assert row[ERROR].reason.startswith("item_id is '1.2e+18'")
 
 
 def test_a_column_that_only_a_later_parquet_file_has_is_kept(read, tmp_path):
@@ -65,7 +65,7 @@ def test_a_column_that_only_a_later_parquet_file_has_is_kept(read, tmp_path):
     for note in (2, "an unused column whose type changed"):
         later = pd.DataFrame({"item_id": [2], "note": [note], "title": ["two"]})
         later.to_parquet(folder / "b.parquet")
-        assert sorted(read(folder.name, None, layouts.ITEMS)) == [(1, None), (2, "two")]
+        assert sorted(read(folder.name, None, schemas.ITEMS)) == [(1, None), (2, "two")]
 
 
 def test_categories_as_text_in_every_form(spark):
@@ -83,10 +83,10 @@ def test_categories_as_text_in_every_form(spark):
         '[["Home", "Mu': None,
     }
     frames = {"t": spark.createDataFrame([(x, x) for x in expected], ["title", "category"])}
-    found = parsed_source(spark, Source(table="t"), layouts.PRODUCTS, frames).collect()
+    found = parse_source(spark, Source(table="t"), schemas.PRODUCTS, frames).collect()
     assert {row.title: row.categories for row in found} == expected
     with pytest.raises(DataError, match=r"1 of 10 rows have an unusable category"):
-        read_source(spark, Source(table="t"), layouts.PRODUCTS, frames)
+        read_source(spark, Source(table="t"), schemas.PRODUCTS, frames)
     assert [row.category for row in found] == [paths and paths[0] for paths in expected.values()]
 
 
@@ -94,8 +94,8 @@ def test_nested_categories_in_json_give_every_path_only_where_there_are_several(
     mug = {"item_id": 1, "category": [["Home", "Mugs"]]}
     gift = {"item_id": 2, "category": [["Home", "Mugs"], ["Gifts"]]}
     flat = {"item_id": 3, "category": ["Art", "Prints"]}
-    assert read("a.json", json.dumps(mug), layouts.ITEMS) == [(1, "Home > Mugs")]
-    assert read("b.json", f"{json.dumps(gift)}\n{json.dumps(flat)}", layouts.ITEMS) == [
+    assert read("a.json", json.dumps(mug), schemas.ITEMS) == [(1, "Home > Mugs")]
+    assert read("b.json", f"{json.dumps(gift)}\n{json.dumps(flat)}", schemas.ITEMS) == [
         (2, "Home > Mugs", ["Home > Mugs", "Gifts"]),
         (3, "Art > Prints", ["Art > Prints"]),
     ]
@@ -191,7 +191,7 @@ def test_items_in_csv(read, tmp_path):
         'b,,,"[""x,y""]",,/b.jpg\n'
         'b,NA,NaN,"[""x,y""]",\\N,/b.jpg\n'
     )
-    assert sorted(read("items.csv", text, layouts.ITEMS)) == [
+    assert sorted(read("items.csv", text, schemas.ITEMS)) == [
         ("a", 1.5, -2, ["new york", "cat", "dog"], [1, 2.5], str(tmp_path / "pics/a.jpg")),
         ("b", None, None, ["x,y"], None, "/b.jpg"),
     ]
@@ -225,7 +225,7 @@ def test_items_in_csv(read, tmp_path):
 )
 def test_what_cannot_be_read_rightly_is_refused(read, content, message):
     with pytest.raises(DataError, match=message):
-        read("items.csv", content, layouts.ITEMS)
+        read("items.csv", content, schemas.ITEMS)
 
 
 CLEAN = [
@@ -261,7 +261,7 @@ AS_SAVED = {
 
 @pytest.mark.parametrize("form", AS_SAVED)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(read, form):
-    assert sorted(read("items [1].CSV", AS_SAVED[form], layouts.ITEMS)) == PARSED
+    assert sorted(read("items [1].CSV", AS_SAVED[form], schemas.ITEMS)) == PARSED
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "UTF-16"])
@@ -273,7 +273,7 @@ def test_the_encoding_option_reads_other_encodings(read, encoding):
 def test_a_quoted_text_may_have_a_line_that_looks_like_a_row(read):
     texts = ["Soft cotton\nRed, blue\nMade in Peru", "Hello\nthere, you"]
     content = pd.DataFrame({"item_id": ["a", "b"], "title": texts}).to_csv(index=False)
-    assert read("a.csv", content, layouts.ITEMS) == [("a", texts[0]), ("b", texts[1])]
+    assert read("a.csv", content, schemas.ITEMS) == [("a", texts[0]), ("b", texts[1])]
 
 
 def test_a_partitioned_folder_of_files_from_pandas(read, tmp_path):
@@ -288,10 +288,10 @@ def test_a_partitioned_folder_of_files_from_pandas(read, tmp_path):
 
 def test_with_no_header_a_doubtful_separator_is_asked_for(read):
     names = {"header": ["item_id", "tags"]}
-    assert read("a.tsv", "1\tcat,dog\n", layouts.ITEMS, **names) == [("1", ["cat", "dog"])]
+    assert read("a.tsv", "1\tcat,dog\n", schemas.ITEMS, **names) == [("1", ["cat", "dog"])]
     with pytest.raises(DataError, match="could be split at"):
-        read("a.csv", "1;cat,dog\n", layouts.ITEMS, **names)
-    renamed = read("b.csv", "id,x\n1,a\n", layouts.ITEMS, **names, options={"header": True})
+        read("a.csv", "1;cat,dog\n", schemas.ITEMS, **names)
+    renamed = read("b.csv", "id,x\n1,a\n", schemas.ITEMS, **names, options={"header": True})
     assert renamed == [("1", ["a"])]
 
 
@@ -326,11 +326,11 @@ def test_ratings_with_no_header_and_a_threshold(read):
 def test_a_number_that_reads_two_ways_needs_its_decimal_mark(read):
     text = 'title,priority\na,"1,234"\n'
     with pytest.raises(DataError, match="decimal_mark"):
-        read("p.csv", text, layouts.PRODUCTS)
-    found = [read("p.csv", text, layouts.PRODUCTS, decimal_mark=mark) for mark in ".,"]
+        read("p.csv", text, schemas.PRODUCTS)
+    found = [read("p.csv", text, schemas.PRODUCTS, decimal_mark=mark) for mark in ".,"]
     assert found == [[("a", 1234)], [("a", 1.234)]]
     with pytest.raises(DataError, match=r"priority is '4\.5'"):
-        read("p.csv", "title,priority\na,4.5", layouts.PRODUCTS, decimal_mark=",")
+        read("p.csv", "title,priority\na,4.5", schemas.PRODUCTS, decimal_mark=",")
 
 
 def test_where_and_expressions_reach_nested_fields(read):
@@ -357,9 +357,9 @@ def test_a_plain_name_is_never_read_as_sql(spark):
     names = ["a.b", "x` FROM t; DROP TABLE t --"]
     spark.createDataFrame([(1, 2)], names).createOrReplaceTempView("faves")
     source = Source(table="faves", columns=dict(zip(["user_id", "item_id"], names, strict=True)))
-    assert [tuple(row) for row in read_source(spark, source, layouts.LIKES).collect()] == [(1, 2)]
+    assert [tuple(row) for row in read_source(spark, source, schemas.LIKES).collect()] == [(1, 2)]
     with pytest.raises(DataError, match=r"no column 1 \+ 1"):
-        read_source(spark, Source(table="faves", columns={"user_id": "1 + 1"}), layouts.LIKES)
+        read_source(spark, Source(table="faves", columns={"user_id": "1 + 1"}), schemas.LIKES)
 
 
 def test_tags_in_every_form_and_from_several_columns(read):
@@ -375,13 +375,13 @@ def test_tags_in_every_form_and_from_several_columns(read):
     text = pd.DataFrame({"item_id": range(7), "keywords": cells, "genre": "c|d"}).to_csv(
         index=False
     )
-    found = read("a.csv", text, layouts.ITEMS, columns={"tags": ["keywords", "genre"]})
+    found = read("a.csv", text, schemas.ITEMS, columns={"tags": ["keywords", "genre"]})
     assert [tags for _, tags in found] == [["a b", "c", "d"]] * 7
-    assert read("c.csv", "item_id;tags\n1;{women's,men's}", layouts.ITEMS)[0][1] == [
+    assert read("c.csv", "item_id;tags\n1;{women's,men's}", schemas.ITEMS)[0][1] == [
         "women's",
         "men's",
     ]
-    spaced = read("b.csv", 'item_id,tags\n1,"a,b c"', layouts.ITEMS, tag_separator=" ")
+    spaced = read("b.csv", 'item_id,tags\n1,"a,b c"', schemas.ITEMS, tag_separator=" ")
     assert spaced == [("1", ["a,b", "c"])]
 
 
@@ -410,19 +410,19 @@ def test_both_layouts_of_yfcc100m(read, long):
 
     text = line(1, -73.5, 40.5) + line(2, -1.0, -1.0) + line(3, -73.5, 40.5, 1) + line(4, 2.3, 48.8)
     shared = ["a,b", "new york"], '"Café', "Fish & chips", "1@N00", NOON
-    assert read("y.tsv", text, layouts.ITEMS, format="yfcc100m") == [
+    assert read("y.tsv", text, schemas.ITEMS, format="yfcc100m") == [
         ("1", 40.5, -73.5, *shared),
         ("2", None, None, *shared),
         ("4", 48.8, 2.3, *shared),
     ]
-    inside = read("y.tsv", None, layouts.ITEMS, format="yfcc100m", bounding_box="us-mainland")
+    inside = read("y.tsv", None, schemas.ITEMS, format="yfcc100m", bounding_box="us-mainland")
     assert [item[0] for item in inside] == ["1"]
 
 
 def test_a_bounding_box_may_cross_the_date_line(read):
     text = "item_id,latitude,longitude\nfiji,-17,178\nsamoa,-14,-172\nperu,-12,-77\n"
     box = {"south": -20, "west": 170, "north": 0, "east": -170}
-    assert [row[0] for row in read("a.csv", text, layouts.ITEMS, bounding_box=box)] == [
+    assert [row[0] for row in read("a.csv", text, schemas.ITEMS, bounding_box=box)] == [
         "fiji",
         "samoa",
     ]
@@ -433,7 +433,7 @@ def test_a_folder_of_images_is_the_items(read, tmp_path):
     for file in (tmp_path / "pics" / name for name in files):
         file.parent.mkdir(parents=True, exist_ok=True)
         file.touch()
-    assert sorted(read("pics", None, layouts.ITEMS)) == [
+    assert sorted(read("pics", None, schemas.ITEMS)) == [
         ("007", str(tmp_path / "pics/007.jpg")),
         ("_DSC1", str(tmp_path / "pics/trip/_DSC1.JPG")),
     ]
@@ -443,10 +443,10 @@ def test_a_folder_of_images_is_the_items(read, tmp_path):
 def test_npy_vectors_follow_the_rows_before_any_filter(read, tmp_path, order):
     np.save(file := tmp_path / "v.npy", np.arange(6, dtype=">f8").reshape(3, 2).copy(order))
     settings = {"vectors": str(file), "where": "item_id != 'a'"}
-    found = read("a.csv", "item_id\nz\na\n\nm\n", layouts.ITEMS, **settings)
+    found = read("a.csv", "item_id\nz\na\n\nm\n", schemas.ITEMS, **settings)
     assert sorted(found) == [("m", [4, 5]), ("z", [0, 1])]
     with pytest.raises(DataError, match="has 1 rows, and its `vectors` have 3"):
-        read("b.csv", "item_id\nz\n", layouts.ITEMS, **settings)
+        read("b.csv", "item_id\nz\n", schemas.ITEMS, **settings)
 
 
 PAST_A_LIMIT = {
@@ -460,15 +460,17 @@ PAST_A_LIMIT = {
 def test_input_past_a_limit_is_refused(read, name):
     content, message = PAST_A_LIMIT[name]
     with pytest.raises(DataError, match=message):
-        read(name, content, layouts.PRODUCTS)
+        read(name, content, schemas.PRODUCTS)
 
 
 def test_a_vector_past_the_limit_is_refused(read):
     with pytest.raises(DataError, match="at most 32,768"):
-        read("a.json", json.dumps({"item_id": 1, "visual": [0] * 32_769}), layouts.ITEMS)
+        read("a.json", json.dumps({"item_id": 1, "visual": [0] * 32_769}), schemas.ITEMS)
 
 
 def test_a_gzipped_odp_dump(tmp_path):
     dump = '<RDF xmlns:r="r"><Topic r:id="Top/Arts/Music"/><Topic r:id="Top/Sports/Golf"/></RDF>'
     (path := tmp_path / "content.rdf.u8.gz").write_bytes(gzip.compress(dump.encode()))
-    assert read_published_taxonomy(Taxonomy(path=str(path), subtree="Sports")).paths == ["Golf"]
+    assert read_published_taxonomy(Taxonomy(path=str(path), subtree="Sports"))[
+        "path"
+    ].to_pylist() == ["Golf"]
