@@ -5,6 +5,7 @@ import pyarrow as pa
 from pyspark.sql import functions as F
 
 from npr_spark.filters.rules import IMAGES
+from npr_spark.publishing.lists import require_some_allowed
 from npr_spark.scoring.catalog_changes import todays_items
 from npr_spark.tables import SIMILAR_ITEMS
 from npr_spark.transforms.arrow_udfs import map_batches
@@ -12,8 +13,12 @@ from npr_spark.workspace import Workspace
 
 
 def similar(workspace: Workspace) -> None:
-    """Only eligible items are listed. It compares every pair, so its time is quadratic."""
+    """Write each eligible item's nearest eligible items.
+
+    It compares every pair, so its time is quadratic.
+    """
     settings, rules = workspace.config.recommend, workspace.rules(IMAGES).require_whole()
+    require_some_allowed(rules)
     version = workspace.registry.resolve(workspace.registry.image_model, settings.model)
     items = todays_items(workspace, version.run.files(), rules)
     ids = items.item_ids()

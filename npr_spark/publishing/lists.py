@@ -1,7 +1,9 @@
 """Writing and reading tables of lists under the rules."""
 
 import logging
+from datetime import UTC, datetime
 
+import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -9,7 +11,7 @@ from npr_spark.errors import DataError
 from npr_spark.filters.rules import Rules
 from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.publishing import runs
-from npr_spark.storage.delta import Table
+from npr_spark.storage.delta import Rows, Table
 from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -28,7 +30,7 @@ def require_some_allowed(rules: Rules) -> None:
 def publish_lists(
     workspace: Workspace,
     table: str,
-    lists: DataFrame,
+    lists: Rows,
     model_version: int,
     rules: Rules,
     eligible: int,
@@ -38,8 +40,7 @@ def publish_lists(
 
     Lists for nobody are refused, with `why_empty`. Only the production tables are gated.
     """
-    lists = lists.localCheckpoint()
-    served = lists.where("rank = 1").count()
+    lists, served = _stamped_and_counted(lists, model_version)
     job, figures = WRITTEN_BY.get(table), {"users served": served, "eligible": eligible}
     if not served:
         refusal = f"nobody would get a list in {table}: {why_empty}"
@@ -48,12 +49,23 @@ def publish_lists(
         raise DataError(refusal)
     if job:
         runs.require_no_collapse(workspace, job, figures)
-    stamps = {"model_version": F.lit(model_version), "generated_at": F.current_timestamp()}
-    workspace.warehouse.write(table, lists.withColumns(stamps), rules.metadata(model_version))
+    workspace.warehouse.write(table, lists, rules.metadata(model_version))
     if job:
         runs.record(workspace, job, figures)
     log.info("wrote %s with model version %d", table, model_version)
     return served
+
+
+def _stamped_and_counted(lists: Rows, model_version: int) -> tuple[Rows, int]:
+    """Return the lists with `model_version` and `generated_at`, and how many users have one."""
+    if isinstance(lists, DataFrame):
+        lists = lists.localCheckpoint()  # or counting and writing would both score them
+        stamps = {"model_version": F.lit(model_version), "generated_at": F.current_timestamp()}
+        return lists.withColumns(stamps), lists.where("rank = 1").count()
+    version, now = pa.scalar(model_version, pa.int32()), datetime.now(UTC)
+    lists = lists.append_column("model_version", pa.repeat(version, len(lists)))
+    lists = lists.append_column("generated_at", pa.repeat(now, len(lists)))
+    return lists, len(lists["user_id"].unique())
 
 
 def obeys(table: Table, rules: Rules) -> bool:

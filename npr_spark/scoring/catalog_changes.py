@@ -5,12 +5,10 @@ from dataclasses import replace
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import Rules
 from npr_spark.models.versions.item_side import Rules as Constraints
-from npr_spark.publishing.lists import require_some_allowed
 from npr_spark.scoring.new_items import write_new_items
 from npr_spark.scoring.todays_items import TodaysItems
 from npr_spark.storage.delta import shared_lineage
 from npr_spark.storage.model_files import ModelFiles
-from npr_spark.transforms.arrow_udfs import arrow_schema
 from npr_spark.workspace import Workspace
 
 
@@ -19,10 +17,9 @@ def todays_items(workspace: Workspace, files: ModelFiles, rules: Rules) -> Today
     warehouse, manifest = workspace.warehouse, files.manifest()
     today = TodaysItems(files, workspace.config.recommend.device)
     shared_lineage(likes := warehouse.read("likes"), items := warehouse.read("items"))
-    types = list(map(str, arrow_schema(likes.rows, "user_id", "item_id").types))
+    types = [str(likes.schema.field(name).type) for name in ("user_id", "item_id")]
     if types != [manifest.user_id_type, manifest.item_id_type]:
         raise DataError("ids have changed between numbers and text since training. Run train.")
-    require_some_allowed(rules)
     if likes.key != manifest.likes_stamp:
         today = replace(today, new_item_files=write_new_items(workspace, files, items.rows))
     ids, listing = today.item_ids(), rules.listing

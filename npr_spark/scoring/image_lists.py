@@ -70,21 +70,27 @@ def with_todays_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
 
 
 def image_lists(
-    users: UserPartitions,
+    users: UserPartitions | pa.Table,
     items: Callable[[], ItemSide],
     manifest: Manifest,
     k: int,
     memory_mb: float,
-) -> DataFrame:
+) -> DataFrame | pa.Table:
+    """Return the users' lists. Users who are in this process's memory are scored here."""
+    schema = pa.schema(
+        {
+            "user_id": pa.type_for_alias(manifest.user_id_type),
+            "rank": pa.int32(),
+            "item_id": pa.type_for_alias(manifest.item_id_type),
+            "score": pa.float32(),
+            "source": pa.string(),
+        }
+    )
+
     def lists(rows: pa.Table) -> pa.Table:
         found = items().recommend(rows, k, memory_mb)
         return found.append_column("user_id", rows["user_id"].take(found["row"]))
 
-    schema = {
-        "user_id": pa.type_for_alias(manifest.user_id_type),
-        "rank": pa.int32(),
-        "item_id": pa.type_for_alias(manifest.item_id_type),
-        "score": pa.float32(),
-        "source": pa.string(),
-    }
-    return users.map(lists, pa.schema(schema))
+    if isinstance(users, UserPartitions):
+        return users.map(lists, schema)
+    return lists(users).select(schema.names).cast(schema)

@@ -3,17 +3,20 @@
 import tempfile
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 from pyarrow import fs
 
 from npr_spark.extras import is_installed, require_extra
 from npr_spark.storage.files import located
-from npr_spark.training.data import Chunk
+
+Chunk = Mapping[str, NDArray[Any]]
 
 Reader = Callable[[Sequence[str]], Iterator[Chunk]]
 
