@@ -10,7 +10,7 @@ from benchmarks import processes, servers
 from benchmarks.data_sets import DataSet
 from benchmarks.measure import Rows, new_folder, timed
 from npr_spark.config import load_config
-from npr_spark.storage import session
+from npr_spark.storage import jvm, session
 
 MODEL = "models:/npr-spark-images@champion"
 SCHEMA = "spark_catalog.recs"
@@ -49,7 +49,7 @@ def _in_a_notebook(config: Path, properties: dict[str, str]) -> dict[str, float]
     plain = {
         **session.DELTA_CATALOG,
         "spark.sql.extensions": session.DELTA_EXTENSION,
-        "spark.jars.packages": session.DELTA_PACKAGE,
+        "spark.jars.packages": jvm.DELTA_PACKAGE,
         "spark.driver.memory": "3g",
         "spark.driver.host": "127.0.0.1",
         "spark.ui.enabled": "false",

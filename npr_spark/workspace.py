@@ -88,11 +88,11 @@ class Workspace:
                 f"{lost[0]} has left filters.products.allowed_categories. Run products."
             )
             rules = replace(rules, faults=(*rules.faults, fault))
-        return rules.withholding(withheld.rows)
+        return rules.withholding(withheld)
 
     def deleted_users(self) -> DataFrame | None:
         """Return `user_id`, as text, or raise if `filters.deleted_users` cannot be read whole."""
-        inputs = FilterInputs(self.spark, self.config, self.frames)
+        inputs = FilterInputs(self.warehouse.session, self.config, self.frames)
         users = inputs.deleted_users()
         if inputs.faults:
             raise inputs.faults[0]

@@ -10,3 +10,4 @@ os.environ.pop("SPARK_REMOTE", None)
 def pytest_addoption(parser):
     """One process cannot have both kinds of session."""
     parser.addoption("--connect", action="store_true", help="Use a Spark Connect server.")
+    parser.addoption("--catalog", action="store_true", help="Test the API on catalog tables.")

@@ -16,12 +16,14 @@ from pyspark.sql import functions as F
 from npr_spark.errors import NprSparkError
 from npr_spark.filters.listing import EXCLUSIONS, EXCLUSIONS_FILE, Listing, hashed
 from npr_spark.keys import key_of
+from npr_spark.storage.delta import Table
 from npr_spark.storage.metadata import TableMetadata
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 from npr_spark.transforms import hashing
 from npr_spark.transforms.list_filters import closed_up, matching, without
 
 EXCLUSIONS_PER_BUCKET = 500_000
+REASONS = pa.schema({"item_id": pa.string(), "reason": pa.string()})
 
 
 @dataclass(frozen=True)
@@ -49,13 +51,17 @@ class Rules:
     """
 
     catalog: Catalog
-    verdicts: DataFrame | None
-    """`item_id`, [`owner_id`], and the `reason` why the item is not listed, null if it is. None if
-    the warehouse has no such catalog."""
+    table: Table | None
+    """The catalog's table, if the warehouse has it."""
+    verdicts: pa.Table | None
+    """For each of its rows, by id: `item_id`, any `owner_id`, and the `reason` why the item is not
+    listed, which is null if it is."""
     denied: DataFrame | None
-    """`item_id`."""
+    """The deny list, which serves where there is no table."""
     deleted_users: DataFrame | None
     """`user_id`."""
+    deleted_ids: pa.Array
+    """The same, sorted."""
     exclusions: DataFrame | None
     """`user_id`, with an `item_id` or an `owner_id` not to list for them."""
     per_owner: int
@@ -68,19 +74,26 @@ class Rules:
             raise self.faults[0]
         return self
 
-    def withholding(self, withheld: DataFrame) -> Self:
+    def withholding(self, withheld: Table) -> Self:
         """Return these rules, less the products that have a `product_id` and a `reason` here."""
         if self.verdicts is None:
             return self
-        reasons = withheld.select(F.col("product_id").cast("string").alias("item_id"), "reason")
-        return replace(self, verdicts=with_reasons(self.verdicts, reasons))
+        reasons = withheld.to_arrow(["product_id", "reason"]).rename_columns(REASONS.names)
+        return replace(self, verdicts=with_reasons(self.verdicts, reasons.cast(REASONS)))
 
     def allowed(self, rows: DataFrame, column: str | None = None) -> DataFrame:
         """Return the rows whose item may be listed."""
-        on = {column or self.catalog.id_column: "item_id"}
-        if self.verdicts is None:
+        id_column = self.catalog.id_column
+        on = {column or id_column: id_column}
+        if self.table is None:
             return without(rows, self.denied, on)
-        return matching(rows, self.verdicts.where("reason IS NULL"), on)
+        # Only the ids that are left out travel to Spark, since they are usually few.
+        left_out = self._verdicts.filter(self._verdicts["reason"].is_valid()).select(["item_id"])
+        listed = self.table.rows
+        if len(left_out):
+            ids = listed.sparkSession.createDataFrame(left_out)
+            listed = without(listed, ids, {id_column: "item_id"})
+        return matching(rows, listed, on)
 
     def of_present_users(self, rows: DataFrame) -> DataFrame:
         """Return the rows whose user is not deleted."""
@@ -115,18 +128,14 @@ class Rules:
     @cached_property
     def listing(self) -> Listing:
         """The rules as scoring needs them. The driver holds each item's id and owner."""
-        judged = self._collected
+        judged = self._verdicts
         allowed = judged.filter(judged["reason"].is_null()).drop_columns("reason")
         deleted = frozenset(map(hashed, self.deleted_ids.to_pylist()))
         return Listing(allowed, self.per_owner, self.own_uploads, deleted)
 
-    @cached_property
-    def deleted_ids(self) -> pa.Array:
-        return ids_in(self.deleted_users)
-
     def left_out(self) -> dict[str, int]:
         """Return how many items are not listed, by reason."""
-        counts = pc.value_counts(self._collected["reason"].drop_null()).to_pylist()
+        counts = pc.value_counts(self._verdicts["reason"].drop_null()).to_pylist()
         return dict(sorted((each["values"], each["counts"]) for each in counts))
 
     @cached_property
@@ -161,16 +170,15 @@ class Rules:
                 some = rows.where(rows.bucket == bucket).select(*EXCLUSIONS.names).toArrow()
                 writer.write_table(some.cast(EXCLUSIONS), row_group_size=len(some) + 1)
 
-    @cached_property
-    def _collected(self) -> pa.Table:
-        if self.verdicts is None:
-            return pa.schema({"item_id": pa.string(), "reason": pa.string()}).empty_table()
-        return self.verdicts.toArrow().sort_by("item_id")
+    @property
+    def _verdicts(self) -> pa.Table:
+        return REASONS.empty_table() if self.verdicts is None else self.verdicts
 
     def _owners(self) -> DataFrame | None:
-        if self.verdicts is None or "owner_id" not in self.verdicts.columns:
+        if self.table is None or "owner_id" not in self.table.columns:
             return None
-        return self.verdicts.select("item_id", "owner_id").dropna()
+        as_text = (F.col(name).cast("string") for name in ("item_id", "owner_id"))
+        return self.table.rows.select(*as_text).dropna()
 
     def _capped(self, lists: DataFrame, list_column: str, item_column: str) -> DataFrame:
         if not self.per_owner or (owners := self._owners()) is None:
@@ -182,22 +190,21 @@ class Rules:
         return placed.where(F.col("_place") <= self.per_owner).select(*lists.columns)
 
 
-def with_reasons(verdicts: DataFrame, more: DataFrame) -> DataFrame:
-    """Return the verdicts, with a `reason` from `more` for each `item_id` that had none."""
-    further = more.groupBy("item_id").agg(F.min("reason").alias("further"))
-    joined = verdicts.join(further, "item_id", "left")
-    return joined.withColumn("reason", F.coalesce("reason", "further")).drop("further")
+def with_reasons(verdicts: pa.Table, more: pa.Table) -> pa.Table:
+    """Return the verdicts, with the least `reason` in `more` for each `item_id` that had none."""
+    more = more.filter(more["reason"].is_valid()).sort_by("reason")
+    further = more["reason"].take(pc.index_in(verdicts["item_id"], more["item_id"]))
+    reasons = pc.coalesce(verdicts["reason"], further)
+    return verdicts.drop_columns("reason").append_column("reason", reasons)
 
 
-def ids_in(users: DataFrame | None) -> pa.Array:
-    """Return the distinct values of `user_id`, sorted."""
-    if users is None:
-        return pa.array([], pa.string())
-    return users.toArrow()["user_id"].unique().sort()
+def distinct_ids(ids: DataFrame | None) -> pa.Array:
+    """Return the distinct values of a list's one column of text, sorted."""
+    return pa.array([], pa.string()) if ids is None else ids.toArrow()[0].unique().sort()
 
 
 def key_of_ids(ids: pa.Array) -> str:
-    """Return a hash of the deleted users. A table with it under `without` holds none of them."""
+    """Return a hash of the deleted users. A table whose metadata has it holds none of them."""
     return _digest(pa.chunked_array([ids]))
 
 

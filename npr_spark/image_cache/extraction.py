@@ -23,14 +23,6 @@ UNREADABLE = "unreadable: the file is there, but reading it failed"
 FILES = pa.schema({"image": pa.string(), "bytes": pa.int64(), "modified_ns": pa.int64()})
 
 
-def with_absolute_paths(rows: DataFrame, folder: str) -> DataFrame:
-    path = F.col("image")
-    absolute = path.rlike(r"^(/|[A-Za-z][A-Za-z0-9+.-]+:/)")
-    return rows.withColumn(
-        "image", F.when(absolute, path).otherwise(F.concat(F.lit(f"{folder}/"), path))
-    )
-
-
 def openable(path: str) -> str:
     """Return the path by which Python opens a file. Spark lists a volume's as `dbfs:/Volumes/…`."""
     return path.removeprefix("dbfs:") if path.startswith(f"dbfs:{VOLUMES}") else path

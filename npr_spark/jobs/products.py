@@ -17,7 +17,7 @@ from npr_spark.publishing.lists import publish_lists, require_some_allowed
 from npr_spark.publishing.served_models import log_model
 from npr_spark.scoring import product_lists
 from npr_spark.serving import products as serving
-from npr_spark.storage.delta import shared_lineage
+from npr_spark.storage.delta import Table, shared_lineage
 from npr_spark.storage.metadata import TableMetadata
 from npr_spark.storage.mlflow_runs import MODEL_DATA
 from npr_spark.storage.model_files import loaded
@@ -101,7 +101,7 @@ def _allowed_tables(workspace: Workspace, rules: Rules) -> dict[str, DataFrame]:
     return tables
 
 
-def _write_withheld(workspace: Workspace, model: ProductModel, catalog: DataFrame) -> DataFrame:
+def _write_withheld(workspace: Workspace, model: ProductModel, catalog: DataFrame) -> Table:
     """Write the products that are not fit for ads, with their reasons, and return that table."""
     described = [name for name in ("product_id", "title", "category") if name in catalog.columns]
     # Spark Connect takes no schema from an empty table.
@@ -115,7 +115,7 @@ def _write_withheld(workspace: Workspace, model: ProductModel, catalog: DataFram
     workspace.warehouse.write(WITHHELD_PRODUCTS, rows, metadata)
     if count := len(model.withheld):
         log.info("%s products are not fit for ads: see %s", f"{count:,}", WITHHELD_PRODUCTS)
-    return workspace.warehouse.read(WITHHELD_PRODUCTS).rows
+    return workspace.warehouse.read(WITHHELD_PRODUCTS)
 
 
 def _speaking_photos(workspace: Workspace, photos: DataFrame, model: ProductModel) -> DataFrame:

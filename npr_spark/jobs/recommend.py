@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from npr_spark.config.checks import check_jobs
 from npr_spark.filters.rules import IMAGES, Rules
-from npr_spark.ingest import layouts
+from npr_spark.ingest import schemas
 from npr_spark.ingest.reader import read_source
 from npr_spark.publishing.lists import publish_lists, require_some_allowed
 from npr_spark.scoring.catalog_changes import todays_items
@@ -51,8 +51,8 @@ def _users(workspace: Workspace, files: ModelFiles, rules: Rules) -> UserPartiti
     if named:
         users = users.join(named.rows, "user_id", "full")
     if asked:
-        layout = layouts.ids("user_id")
-        ids = read_source(workspace.spark, asked, layout, workspace.frames, may_be_empty=True)
+        schema = schemas.ids("user_id")
+        ids = read_source(workspace.spark, asked, schema, workspace.frames, may_be_empty=True)
         users = users.join(ids.select(user_id).dropna().distinct(), "user_id", "right")
     if barred is not None:
         pairs = barred.select(user_id, as_ids("item_id", likes.rows.schema["item_id"].dataType))

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -18,6 +17,7 @@ from npr_spark.pipeline.freshness import Freshness
 from npr_spark.pipeline.loader import JobLoader
 from npr_spark.publishing.takedown import Takedown, take_down
 from npr_spark.storage.locks import only_writer
+from npr_spark.storage.spark_threads import call_at_once
 from npr_spark.tables import PRODUCT_LISTS
 from npr_spark.workspace import Workspace
 
@@ -93,7 +93,7 @@ class Runner:
         outcome: Takedown,
         loader: JobLoader,
     ) -> None:
-        """Run the stale ones among some jobs that can overlap: the first in this thread."""
+        """Run the stale ones among some jobs that can overlap."""
         stale: dict[str, list[Freshness]] = {}
         for spec in wave:
             with outcome.step(spec.name):
@@ -109,18 +109,24 @@ class Runner:
         if not stale or _is_stopped(outcome):
             return
 
-        self.on_start(" and ".join(stale))
-        calls: dict[str, Callable[[], Any]] = {}
-        for name, keys in stale.items():
+        def run_job(name: str) -> None:
             with outcome.step(name):
-                calls[name] = partial(_timed, name, partial(loader.job(name), self._for(keys)))
-        with ThreadPoolExecutor() as threads:
-            calls |= {name: threads.submit(calls[name]).result for name in list(calls)[1:]}
-            for name, call in calls.items():
-                with outcome.step(name):
-                    self.on_done(name, call())
-                    for key in stale[name]:
-                        key.record()
+                call = partial(loader.job(name), self._for(stale[name]))
+                results[name] = _timed(name, call)
+
+        self.on_start(" and ".join(stale))
+        loader.start_at(first := next(iter(stale)))
+        results: dict[str, Any] = {}
+        if len(stale) == 1:  # which may need no Spark at all
+            run_job(first)
+        else:
+            with outcome.step(first):
+                call_at_once(self.workspace.spark, [partial(run_job, name) for name in stale])
+        for name, result in results.items():
+            with outcome.step(name):
+                self.on_done(name, result)
+                for key in stale[name]:
+                    key.record()
 
     def _take_down(self, takedown: Takedown, loader: JobLoader) -> Freshness | None:
         """Apply the rules everywhere, unless nothing has changed. Return the key to record."""
