@@ -1,6 +1,5 @@
 """Every command against a Spark Connect server, with catalog tables as the warehouse."""
 
-import os
 import subprocess
 import sys
 
@@ -15,24 +14,21 @@ pytestmark = pytest.mark.skipif("not config.getoption('connect')", reason="it ne
 
 
 @pytest.fixture(scope="module")
-def command(spark, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("connect")
-    config = photo_site.write(folder, warehouse="spark_catalog.nightly")
-    server = f"sc://{spark.client._builder.endpoint}"
+def config(tmp_path_factory):
+    return photo_site.write(tmp_path_factory.mktemp("connect"), warehouse="spark_catalog.nightly")
 
-    def run(job, *arguments, server=server, code=0):
-        done = subprocess.run(
-            [sys.executable, "-m", "npr_spark", job, "--config", config, *arguments],
-            env=os.environ | {"SPARK_REMOTE": server, "JAVA_HOME": "/nowhere"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        )
-        assert done.returncode == code, done.stdout[-3000:]
-        return done.stdout
 
-    run.folder = folder
-    return run
+@pytest.fixture(autouse=True)
+def remote(spark, monkeypatch):
+    monkeypatch.setenv("SPARK_REMOTE", f"sc://{spark.client._builder.endpoint}")
+    monkeypatch.setenv("JAVA_HOME", "/nowhere")
+
+
+def in_a_process(job, config, code=0):
+    arguments = [sys.executable, "-m", "npr_spark", job, "--config", config]
+    done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert done.returncode == code, done.stdout[-3000:]
+    return done.stdout
 
 
 def without_user(lists, number):
@@ -41,41 +37,45 @@ def without_user(lists, number):
     return {user: items for user, items in cut.items() if items and user != f"user-{number:04}"}
 
 
-def test_two_nights_and_back(spark, command):
+def test_two_nights_and_back(spark, command, config, caplog):
     def lists():
         return spark.table("nightly.image_recommendations")
 
-    assert "ready to run" in command("check")
-    command("run")
+    assert "ready to run" in in_a_process("check", config)
+    command("run", config)
     first = ranked(lists())
     assert list(map(len, first.values())) == [K] * USERS
     assert len(ranked(spark.table("nightly.product_recommendations"), "product_id")) == 20
-    assert command("run").count("skipped") == 8
+    with caplog.at_level("INFO", "npr_spark"):
+        command("run", config)
+    assert caplog.text.count("skipped") == 9
 
-    (command.folder / "gone.csv").write_text("user_id\nuser-0001\n")
+    (config.parent / "gone.csv").write_text("user_id\nuser-0001\n")
     paper = "train.recipe=paper", "sample.draws_per_like=1", "filters.deleted_users=gone.csv"
-    command("run", *paper)
+    command("run", config, *paper)
     assert ranked(lists(), "model_version")["user-0002"] == [2] * K
-    command("rollback", *paper)
+    command("rollback", config, *paper)
     assert ranked(lists()) == without_user(first, 1)
 
 
-def test_the_other_commands(spark, command):
-    (command.folder / "gone.csv").write_text("user_id\nuser-0002\n")
+def test_the_other_commands(spark, command, config, capsys):
+    (config.parent / "gone.csv").write_text("user_id\nuser-0002\n")
     expected = without_user(ranked(spark.table("nightly.image_recommendations")), 2)
-    command("withdraw", "filters.deleted_users=gone.csv")
-    command("export")
-    (exported,) = command.folder.glob("npr-spark-files/*/_export/image_*")
+    command("withdraw", config, "filters.deleted_users=gone.csv")
+    command("export", config)
+    (exported,) = config.parent.glob("npr-spark-files/*/_export/image_*")
     rows = pq.read_table(exported).to_pylist()
     assert {row["user_id"]: [x["item_id"] for x in row["items"]] for row in rows} == expected
-    command("similar")
+    command("similar", config)
     assert spark.table("nightly.similar_items").count() == (ITEMS - ITEMS // 4) * K
-    assert "photo-" in command("show", min(expected))
-    assert "Still holding deleted users" in command("clean", "filters.deleted_users=gone.csv")
+    command("show", config, arguments=[min(expected)])
+    assert "photo-" in capsys.readouterr().out
+    command("clean", config, "filters.deleted_users=gone.csv")
+    assert "Still holding deleted users" in capsys.readouterr().out
 
 
-def test_a_server_that_is_not_there_is_named_without_its_token(command):
-    server = f"sc://127.0.0.1:{free_port()}/;token=hush"
-    output = command("export", server=server, code=1)
+def test_a_server_that_is_not_there_is_named_without_its_token(config, monkeypatch):
+    monkeypatch.setenv("SPARK_REMOTE", f"sc://127.0.0.1:{free_port()}/;token=hush")
+    output = in_a_process("export", config, code=1)
     assert "no Spark Connect server answers" in output
     assert "hush" not in output
