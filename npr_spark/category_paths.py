@@ -5,15 +5,14 @@ from collections.abc import Iterable
 
 Levels = tuple[str, ...]
 
-# Spark's expressions use these two patterns as well.
 LEVEL_SEPARATOR = r'>+|",\s*"'
-LIST_BRACKETS = r'^(\[" ?)+|( ?"\])+$'
+_LIST_BRACKETS = r'^(\[" ?)+|( ?"\])+$'
 
 
 def split_path(path: str | None) -> Levels:
     """Return the levels of `A > B`, `A >> B`, `["A >> B"]` or `["A", "B"]`."""
     levels = (" ".join(level.split()) for level in re.split(LEVEL_SEPARATOR, path or ""))
-    return tuple(filter(None, (re.sub(LIST_BRACKETS, "", level) for level in levels)))
+    return tuple(filter(None, (re.sub(_LIST_BRACKETS, "", level) for level in levels)))
 
 
 def join_path(levels: Iterable[str]) -> str:

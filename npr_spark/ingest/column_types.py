@@ -9,6 +9,7 @@ from pyspark.sql import Column
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from npr_spark.category_paths import LEVEL_SEPARATOR
 from npr_spark.config.sources import ValueFormats
 from npr_spark.limits import ID_CHARACTERS, TREE_DEPTH, VECTOR_WIDTH
 
@@ -186,7 +187,7 @@ def _path(raw: RawColumn) -> Column:
 
 
 def _is_shallow(path: Column) -> Column:
-    return F.regexp_count(path, F.lit(r'>+|",\s*"')) < TREE_DEPTH
+    return F.regexp_count(path, F.lit(LEVEL_SEPARATOR)) < TREE_DEPTH
 
 
 def _paths(raw: RawColumn) -> Column:
