@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from npr_spark.core.arrays import Array
-from npr_spark.reporting.evidence import RegionMap, Shares
 from npr_spark.results import ResultChart
 
 STYLE: dict[Any, Any] = {
@@ -27,6 +26,8 @@ STYLE: dict[Any, Any] = {
 
 @dataclass
 class Chart:
+    """A drawn chart, as the templates show it."""
+
     title: str
     caption: str = ""
     svg: bytes = b""
@@ -58,24 +59,27 @@ def estimates(result: ResultChart) -> Chart:
 
 
 def learning_curve(title: str, losses: Sequence[float]) -> Chart:
+    """Draw the loss of each epoch."""
     with _drawing(chart := Chart(title), "epoch", "loss") as axes:
         axes.plot(range(1, len(losses) + 1), losses, marker="o", markersize=3)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return chart
 
 
-def top_shares(title: str, label: str, shares: Shares) -> Chart:
-    own, by_chance = ([np.median(each) for each in ranks] for ranks in shares)
+def top_shares(title: str, label: str, shares: list[Array], at_random: list[Array]) -> Chart:
+    """Draw the two results of `TasteSample.top_shares`."""
+    own, by_chance = ([np.median(each) for each in ranks] for ranks in (shares, at_random))
     caption = f"The median user has {own[0]:.0%} of their likes in their top {label}, "
     chart = Chart(title, caption + f"against {by_chance[0]:.0%} by chance.")
     with _drawing(chart, f"the user's {label}s, most liked first", "share of their likes") as axes:
-        axes.boxplot(shares[0], showfliers=False)
+        axes.boxplot(shares, showfliers=False)
         axes.plot(range(1, len(by_chance) + 1), by_chance, "--", label="median by chance")
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     return chart
 
 
 def similarities(title: str, cosines: Mapping[str, Array]) -> Chart:
+    """Draw a box for each named set of cosines."""
     means = ", ".join(f"{np.mean(each):.2f} {name}" for name, each in cosines.items())
     with _drawing(chart := Chart(title, f"Means: {means}."), "", "visual cosine") as axes:
         labels = [name.replace("by ", "by\n") for name in cosines]
@@ -83,23 +87,25 @@ def similarities(title: str, cosines: Mapping[str, Array]) -> Chart:
     return chart
 
 
-def region_maps(regions: RegionMap) -> Iterator[Chart]:
-    latitude, longitude, region = regions.items
+def maps(items: Array, centres: Array, bandwidth_km: float) -> Iterator[Chart]:
+    """Draw the items' density and their regions.
+
+    `items` has rows of latitudes, longitudes and regions, and `centres` the first two.
+    """
+    latitude, longitude, region = items
     if len(region):
         chart = Chart("Where the items are", f"A sample of {len(region):,} items.")
         with _drawing(chart, "longitude", "latitude") as axes:
             axes.hexbin(longitude, latitude, gridsize=45, bins="log", mincnt=1, rasterized=True)
             _to_scale(axes, latitude)
         yield chart
-    caption = (
-        f"{regions.centres.shape[1]} regions, at a bandwidth of {regions.bandwidth_km:.3g} km."
-    )
+    caption = f"{centres.shape[1]} regions, at a bandwidth of {bandwidth_km:.3g} km."
     with _drawing(chart := Chart("Regions", caption), "longitude", "latitude") as axes:
         axes.scatter(
             longitude, latitude, 6, region % 20, cmap="tab20", linewidths=0, rasterized=True
         )
-        axes.plot(*regions.centres[::-1], "k+", markersize=3, markeredgewidth=0.5)
-        _to_scale(axes, regions.centres[0])
+        axes.plot(*centres[::-1], "k+", markersize=3, markeredgewidth=0.5)
+        _to_scale(axes, centres[0])
     yield chart
 
 

@@ -35,9 +35,13 @@ class ModelFiles:
     def item_side(self, device: str = "cpu") -> ItemSide:
         return loaded(self, ITEM_SIDE, ItemSide.load, device)
 
-    def item_ids(self) -> pa.Array:
+    def catalog(self) -> pa.Table:
+        """Return each item's `item_id` and number of `likes`, without loading the model."""
         with self.local(f"{ITEM_SIDE}/{ITEMS_FILE}") as file:
-            return pq.ParquetFile(file).read(["item_id"])["item_id"].combine_chunks()
+            return pq.ParquetFile(file).read()
+
+    def item_ids(self) -> pa.Array:
+        return self.catalog()["item_id"].combine_chunks()
 
     def rows_of(self, user_ids: Sequence[str | int]) -> pa.Table:
         return shards.rows_of(user_ids, self.manifest(), self.shard)

@@ -13,7 +13,7 @@ from npr_spark.experiments import tuning
 from npr_spark.experiments.paper_grid import PRESETS, paper_grid
 from npr_spark.experiments.paper_results import SHOWN, paper_tables
 from npr_spark.reporting import charts
-from npr_spark.reporting.evidence import TasteSample
+from npr_spark.reporting.tastes import TasteSample
 from npr_spark.results import ResultChart, cell_text
 
 
