@@ -89,7 +89,8 @@ def taste_charts(workspace: Workspace, model: ModelFiles) -> dict[str, list[Char
     if "geo" in rows.column_names:
         influence, placed = to_matrix(rows["geo"], widths["geo"])
         region = influence.argmax(axis=1)  # a region has its greatest influence on itself
-        labels["Place", "region"] = indicator(placed.nonzero()[0], region[placed], influence.shape)
+        shape = len(rows), widths["geo"]
+        labels["Place", "region"] = indicator(np.flatnonzero(placed), region[placed], shape)
         maps = _maps(workspace, rows.filter(placed), region[placed])
     if "tags" in rows.column_names:
         labels["Topic", "tag"] = listed_among(rows["tags"], pc.list_flatten(rows["tags"]).unique())

@@ -31,6 +31,8 @@ NO_DELTA_TABLE = (
     "TABLE_OR_VIEW_NOT_FOUND",
 )
 
+MOST_LITERALS = 500  # each is a call into the JVM
+
 
 @dataclass(frozen=True)
 class SparkTable(Table):
@@ -61,7 +63,12 @@ class SparkTable(Table):
     ) -> pa.Table:
         rows = self.frame
         for column, values in (where or {}).items():
-            rows = rows.where(F.col(column).cast("string").isin(list(map(str, values))))
+            text, texts = F.col(column).cast("string"), list(map(str, values))
+            if len(texts) <= MOST_LITERALS:
+                rows = rows.where(text.isin(texts))
+            else:
+                wanted = rows.sparkSession.createDataFrame(pa.table({"_wanted": texts}))
+                rows = rows.join(F.broadcast(wanted), text == wanted["_wanted"], "semi")
         rows = rows.select(*(columns or self.columns))
         return (rows if limit is None else rows.limit(limit)).toArrow()
 

@@ -53,9 +53,9 @@ def test_each_baseline_goes_through_the_registry_and_the_recommend_job(workspace
         each = workspace.configured(train=Train(recipe=recipe, epochs=1, factors=4))
         version = train(each)
         recommend(each)
-        rows = each.warehouse.read("image_recommendations").rows.collect()
-        assert {(row.model_version, row.source) for row in rows} == {(version, "model")}
-        assert len({(row.user_id, row.item_id) for row in rows} - liked) == 150 * 5
+        rows = each.warehouse.read("image_recommendations").to_arrow().to_pylist()
+        assert {(row["model_version"], row["source"]) for row in rows} == {(version, "model")}
+        assert len({(row["user_id"], row["item_id"]) for row in rows} - liked) == 150 * 5
 
 
 def test_an_experiment_resumes_where_it_stopped(workspace_in, tmp_path, monkeypatch):
@@ -140,7 +140,7 @@ def test_compare_scores_everyone_on_the_likes_after_the_cutoff(workspace_in, tmp
     assert all(0.04 < value < 0.5 for value in ndcg.values())
     assert overall.rows[-1][-1].high < 0
     assert by_activity.rows[0][0] == "0"
-    assert workspace.namespace("compare").warehouse.read("split").rows.count() == (day < 9).sum()
+    assert workspace.namespace("compare").warehouse.read("split").count() == (day < 9).sum()
     assert left_production_alone(workspace)
 
     with pytest.raises(DataError, match="no like comes after the split"):

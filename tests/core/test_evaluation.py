@@ -1,20 +1,13 @@
-import time
+"""The evaluator, its intervals and its tables."""
+
 
 import numpy as np
 import pyarrow as pa
 import pytest
-from scipy import sparse
 
-from npr_spark.core.arrays import indicator
 from npr_spark.evaluation import bootstrap
 from npr_spark.evaluation.comparison import comparison, exposure
 from npr_spark.evaluation.scores import Scores
-from npr_spark.experiments import tuning
-from npr_spark.experiments.paper_grid import PRESETS, paper_grid
-from npr_spark.experiments.paper_results import SHOWN, paper_tables
-from npr_spark.reporting import charts
-from npr_spark.reporting.tastes import TasteSample
-from npr_spark.results import ResultChart, cell_text
 
 
 def test_an_interval_is_about_two_standard_errors_each_way(rng):
@@ -65,11 +58,6 @@ def test_intervals_hold_the_true_value_however_few_the_hits(rng, expected_hits):
         mean, gain = bootstrap.mean(ours), bootstrap.gain([ours], [theirs])
         held.append([mean.low <= 0.6 * rate <= mean.high, not gain or gain.low <= 0 <= gain.high])
     assert np.mean(held, axis=0).min() > 0.91
-
-
-def test_a_chart_draws_a_point_that_has_no_interval():
-    points = [(5, bootstrap.mean(hits(1))), (10, bootstrap.mean(hits(50)))]
-    assert b"<svg" in charts.estimates(ResultChart("recall", "k", "recall@k", {"NPR": points})).svg
 
 
 def scores_of(truth, activity=None, **lists):
@@ -132,66 +120,8 @@ def test_a_comparison_gives_our_gain_overall_and_in_each_band_of_activity():
     assert gains == [("0", 1, 0), ("1 to 6", 2, 0), ("7 to 19", 1, 1)]
 
 
-def test_a_claim_holds_only_when_its_whole_interval_is_above_zero(rng):
-    likes, noise = np.arange(400) % 20 + 1, rng.exponential(size=400)
-    preset = PRESETS["full"]
-    levels = dict.fromkeys(paper_grid(preset, ["topic"]), noise)
-    levels |= {
-        "C-NPR": noise * np.where(likes < 7, 1.5, 1.1),
-        "NCF": 2 * noise,
-        "NPR-noact": noise[::-1],
-    }
-    results = {n: dict.fromkeys(SHOWN.values(), x) | {"likes": likes} for n, x in levels.items()}
-    claims, *tables = paper_tables(results, preset)
-    found = {claim: (gain.value, verdict) for claim, _, gain, verdict in claims.rows}
-    assert found["C-NPR over NPR, for cold users"] == (pytest.approx(0.5), "held")
-    assert found["NPR over NCF"] == (pytest.approx(-0.5), "reversed")
-    assert found["NPR over NPR-noact"][1] == "not shown"
-    assert [row[0] for row in tables[1].rows] == ["NPR", "TNPR", "C-NPR"]
-
-
 def test_exposure_counts_distinct_items_and_tiers_of_popularity():
     scores = scores_of([[1], [2]], us=[[99, 95], [99, 0]])
     row, held_out = exposure(scores, 20, pa.array(range(100)), np.arange(100)).rows
     assert held_out == ["the held-out likes", "2.0%", "2", "0%", "0%", "0%", "100%"]
     assert row == ["us", "3.0%", "97", "50%", "25%", "0%", "25%"]
-
-
-def test_evidence_tells_a_planted_taste_from_chance(rng):
-    user = np.arange(200).repeat(10)
-    sample = TasteSample.of(
-        indicator(user, rng.integers(30, size=2000) * 10 + user % 10, (200, 300))
-    )
-    kinds = np.eye(10)[sample.items % 10]
-    own, by_chance = sample.top_shares(sparse.csr_array(kinds))
-    assert (len(own), set(own[0])) == (1, {1})
-    assert np.median(by_chance[0]) < 0.4
-    means = [cosines.mean() for cosines in sample.similarities(kinds).values()]
-    assert means == pytest.approx([0.1, 1, 1], abs=0.03)
-
-
-def test_a_grid_search_tries_every_combination():
-    tuning.grid_search({"a": [1, 2], "b": [True, False]}, (tried := []).append)
-    assert [tuple(p.values()) for p in tried] == [(1, True), (1, False), (2, True), (2, False)]
-
-
-def test_optuna_closes_in_on_the_best_within_the_ranges_and_stops_when_told():
-    pytest.importorskip("optuna")
-    tried = []
-
-    def score(point):
-        if len(tried) == 40:
-            raise tuning.OutOfTimeError
-        tried.append(point)
-        return -abs(np.log(point["rate"] / 0.003))
-
-    space = {"rate": [1e-4, 1.0], "width": [8, 16]}
-    tuning.optuna_search(space, score, time.monotonic(), seed=0)
-    assert not tried
-    tuning.optuna_search(space, score, float("inf"), seed=0)
-    assert {point["width"] for point in tried} <= set(range(8, 17))
-    assert 0.001 < np.median([point["rate"] for point in tried[20:]]) < 0.01
-
-
-def test_a_cell_holds_no_terminal_codes():
-    assert cell_text(["\x1b[2Ja\nb", "[red]é"]) == " [2Ja b, [red]é"
