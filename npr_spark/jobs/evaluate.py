@@ -52,17 +52,17 @@ def evaluate(workspace: Workspace) -> Evaluation:
 
 def _product_metrics(workspace: Workspace, source: Source) -> list[dict[str, Any]]:
     # These import Spark, which the image metrics do not need.
-    from npr_spark.ingest import layouts
-    from npr_spark.ingest.catalog import with_same_id_type
+    from npr_spark.ingest import schemas
+    from npr_spark.ingest.id_joins import with_same_id_type
     from npr_spark.ingest.reader import read_source
 
     table = workspace.warehouse.read(PRODUCT_LISTS)
     lists = table.rows
-    judgements = read_source(workspace.spark, source, layouts.JUDGEMENTS, workspace.frames)
-    for column in layouts.JUDGEMENTS.key:
+    judgements = read_source(workspace.spark, source, schemas.JUDGEMENTS, workspace.frames)
+    for column in schemas.JUDGEMENTS.key:
         lists, judgements = with_same_id_type(lists, judgements, column)
     judged = (
-        lists.join(judgements, list(layouts.JUDGEMENTS.key)).select("rank", "judgement").toArrow()
+        lists.join(judgements, list(schemas.JUDGEMENTS.key)).select("rank", "judgement").toArrow()
     )
     if not len(judged):
         raise DataError(f"{source} judges no product that is in a user's list")
