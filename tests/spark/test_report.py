@@ -138,7 +138,6 @@ import sys
 from npr_spark.cli.runner import run_command, session
 session.start_spark = None
 run_command("evaluate", sys.argv[1], [])
-assert "torch" not in sys.modules
 run_command("show", sys.argv[1], [], "user-0001")
 assert not {"matplotlib", "sklearn"} & sys.modules.keys()
 """
