@@ -1,6 +1,5 @@
 """The evaluator, its intervals and its tables."""
 
-
 import numpy as np
 import pyarrow as pa
 import pytest
