@@ -20,13 +20,18 @@ class JobLoader(AbstractContextManager["JobLoader"]):
         self._thread = ThreadPoolExecutor(1)
         self._jobs: dict[str, Future[Job]] = {}
 
+    def start_at(self, name: str) -> None:
+        """Begin to import a job and those after it, unless that has begun."""
+        if self._jobs:
+            return
+        import pandas  # noqa: F401  (Spark imports it on use, and two threads must not at once)
+
+        first = [spec.name for spec in self._specs].index(name)
+        self._jobs = {x.name: self._thread.submit(self._load, x) for x in self._specs[first:]}
+
     def job(self, name: str) -> Job:
         """Return a job's function."""
-        if not self._jobs:
-            import pandas  # noqa: F401  (Spark imports it on use, and two threads must not at once)
-
-            first = [spec.name for spec in self._specs].index(name)
-            self._jobs = {x.name: self._thread.submit(self._load, x) for x in self._specs[first:]}
+        self.start_at(name)
         return self._jobs[name].result()
 
     def wait_for(self, name: str) -> None:

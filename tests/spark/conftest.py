@@ -1,5 +1,8 @@
+import shutil
 from contextlib import nullcontext
+from types import SimpleNamespace
 
+import photo_site
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -50,6 +53,31 @@ def command(spark):
             return run_command(name, config, overrides, *arguments)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def fitted_site(spark, command, tmp_path_factory):
+    """The photo site after one `run`: its `config` file and `workspace`. Tests only read it."""
+    config = photo_site.write(tmp_path_factory.mktemp("site"))
+    scheduler = spark.sparkContext._jsc.sc().dagScheduler()
+    before = scheduler.numTotalJobs()
+    command("run", config)
+    return SimpleNamespace(
+        config=config,
+        workspace=Workspace(spark, load_config(config)),
+        spark_jobs=scheduler.numTotalJobs() - before,
+    )
+
+
+@pytest.fixture(scope="session")
+def copy_of_site(fitted_site, tmp_path_factory):
+    """Copy the fitted site, with its tables and models, and return the copy's config file."""
+
+    def copy():
+        folder = tmp_path_factory.mktemp("copy") / "site"
+        return shutil.copytree(fitted_site.config.parent, folder) / fitted_site.config.name
+
+    return copy
 
 
 @pytest.fixture
