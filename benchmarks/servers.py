@@ -12,7 +12,7 @@ from urllib.request import Request, urlopen
 
 import psutil
 
-from npr_spark.storage import session
+from npr_spark.storage import jvm, session
 
 BIN = Path(sys.executable).parent
 START_SECONDS = 180
@@ -62,15 +62,14 @@ def connect_server(folder):
     port = free_port()
     properties = {
         **session.ONE_MACHINE,
-        **session.DELTA_CATALOG,
+        **session.NEW_SESSION,
         "spark.sql.extensions": session.DELTA_EXTENSION,
         "spark.connect.grpc.binding.address": "127.0.0.1",
         "spark.connect.grpc.binding.port": port,
     }
     command = [
         *(BIN / "spark-submit", "--master", "local[2]", "--driver-memory", "3g"),
-        *("--packages", session.DELTA_PACKAGE, *conf_options(properties)),
-        *("--driver-java-options", f"{session.JAVA_OPTIONS} {session.QUICK_START}"),
+        *conf_options(jvm.launch_properties(properties, little_data=True)),
         *("--class", "org.apache.spark.sql.connect.service.SparkConnectServer"),
     ]
     with serving(command, port, folder / "connect.log"):

@@ -12,6 +12,11 @@ from npr_spark.ranking.scorer import Scorer
 from npr_spark.training.like_stream import like_counts
 
 
+def previous_items(data):
+    """An album is an even item and the next one."""
+    return np.arange(data.items) // 2 * 2
+
+
 def likes_before(users, previous, items):
     return torch.from_numpy(np.take_along_axis(users.likes.sign().toarray(), previous[items], 1))
 
@@ -22,7 +27,9 @@ class NextItem(Signal):
 
     @classmethod
     def fit(cls, given):
-        return {"next": cls(reason="next in album", previous=np.arange(given.data.items) - 1)}
+        return {
+            "next": cls(reason="next in album", start_weight=2, previous=previous_items(given.data))
+        }
 
     def scores(self, users, items):
         return likes_before(users, self.previous, items)
@@ -63,4 +70,4 @@ class Album(Model):
 
     def scorer(self):
         shares = torch.tensor(self.counts / self.counts.sum(), dtype=torch.float32)
-        return AlbumScorer(np.arange(self.data.items) - 1, shares, self.config.boost)
+        return AlbumScorer(previous_items(self.data), shares, self.config.boost)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from npr_spark.filters.rules import ids_in, key_of_ids
+from npr_spark.filters.rules import distinct_ids, key_of_ids
 from npr_spark.models.versions.manifest import HELD_OUT
 from npr_spark.publishing import stored_reports
 from npr_spark.storage import files, scrubbing
@@ -34,7 +34,7 @@ class Erasure:
 
     @cached_property
     def ids(self) -> pa.Array:
-        return ids_in(self.users)
+        return distinct_ids(self.users)
 
     @cached_property
     def key(self) -> str:

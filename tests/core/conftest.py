@@ -43,9 +43,10 @@ def demo():
     contexts = Hybrid().training_data(likes, items, contexts=["geo", "topic", "visual"]).contexts
     user = np.asarray(likes["user_id"].combine_chunks().dictionary_encode().indices)
     item = np.asarray(pc.index_in(likes["item_id"], items["item_id"]))
-    shape, hidden = (user.max() + 1, len(items)), np.random.default_rng(0).random(len(user)) < 0.2
-    seen, test = (indicator(user[rows], item[rows], shape) for rows in (~hidden, hidden))
-    return SimpleNamespace(likes=seen, test=test, contexts=contexts)
+    shape, draw = (user.max() + 1, len(items)), np.random.default_rng(0).random(len(user))
+    parts = {"test": draw < 0.2, "validation": (draw >= 0.2) & (draw < 0.3), "train": draw >= 0.3}
+    found = {name: indicator(user[rows], item[rows], shape) for name, rows in parts.items()}
+    return SimpleNamespace(**found, likes=found["train"] + found["validation"], contexts=contexts)
 
 
 @pytest.fixture(scope="session")

@@ -31,12 +31,13 @@ def held_out(likes, *, items=None, contexts=None, validation=0.1, device="cpu", 
 
 @pytest.fixture(scope="module")
 def checkpoint(demo):
-    return held_out(demo.likes, contexts=demo.contexts)
+    return held_out(demo.train, validation=demo.validation, contexts=demo.contexts)
 
 
 def test_each_context_helps_and_all_three_help_most(demo, checkpoint, ndcg):
     chosen = [{}, *({name: rows} for name, rows in demo.contexts.items())]
-    none, *singles = (ndcg(held_out(demo.likes, contexts=each), demo.test) for each in chosen)
+    fits = (held_out(demo.train, validation=demo.validation, contexts=each) for each in chosen)
+    none, *singles = (ndcg(model, demo.test) for model in fits)
     assert none < min(singles) <= max(singles) < ndcg(checkpoint, demo.test)
 
 
@@ -100,8 +101,9 @@ def test_a_warm_start_matches_rows_by_id_and_keeps_the_quality(demo, checkpoint,
     start = WarmStart(replace(earlier, item_ids=then), learned)
     model = Hybrid(QUICK, device="cpu")
     data = model.training_data(
-        demo.likes,
+        demo.train,
         pa.table({"item_id": order}),
+        validation=demo.validation,
         contexts={name: rows[order] for name, rows in demo.contexts.items()},
     )
     model.prepare(data, start=start)
@@ -111,7 +113,7 @@ def test_a_warm_start_matches_rows_by_id_and_keeps_the_quality(demo, checkpoint,
     next(model.fit_stages(data, lambda _: epochs.append, start=start))
     assert len(epochs) == 1
     assert model.blend.weights.equal(checkpoint.blend.weights) == (growth < 1.07)
-    assert ndcg(model, demo.test) == pytest.approx(ndcg(checkpoint, demo.test), rel=0.03)
+    assert ndcg(model, demo.test) > 0.98 * ndcg(checkpoint, demo.test)
 
 
 def test_the_same_seed_gives_the_same_model(demo):

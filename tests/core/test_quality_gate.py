@@ -203,7 +203,7 @@ def test_a_like_that_a_champion_of_another_split_has_seen_is_no_test_like(store)
 
 
 @pytest.mark.parametrize(
-    "name", ["", "manifest.json", "users/0.parquet", "item_side/reranked.safetensors"]
+    "name", ["", "manifest.json", "users/0.parquet", "item_side/scorer/arrays.safetensors"]
 )
 def test_a_champion_that_cannot_be_read_is_no_pass(store, tmp_path, name):
     champion, version = store(GOOD), store(GOOD)

@@ -1,4 +1,4 @@
-"""The Python API on a session that is not ours, with catalog tables as the warehouse."""
+"""The Python API on a session that is not ours. With --catalog, a schema is the warehouse."""
 
 from pathlib import Path
 
@@ -46,20 +46,27 @@ def frames(theirs):
 
 
 @pytest.fixture(scope="module")
-def fitted(theirs, frames, tmp_path_factory):
+def fitted(theirs, frames, tmp_path_factory, pytestconfig):
     before, files = state_of(theirs), tmp_path_factory.mktemp("api")
-    recommender = Recommender(theirs, "spark_catalog.api", files=files, **SETTINGS)
+    warehouse = "spark_catalog.api" if pytestconfig.getoption("catalog") else files
+    recommender = Recommender(theirs, warehouse, files=files, **SETTINGS)
     likes = {"table": frames["likes"], "columns": {"user_id": "member"}}
     lists = recommender.fit(likes, items="site_items").recommend()
     products = recommender.recommend_products(frames["photos"], frames["products"], k=2)
     return recommender, lists, products, before
 
 
-def test_frames_and_table_names_give_lists_in_the_schema(theirs, frames, fitted):
+def test_frames_and_table_names_give_lists_in_the_warehouse(theirs, frames, fitted):
     recommender, lists, products, _ = fitted
     assert list(map(len, ranked(lists).values())) == [K] * USERS
     assert lists.join(recommender.table("likes"), ["user_id", "item_id"]).isEmpty()
-    assert ranked(theirs.table("api.image_recommendations")) == ranked(lists)
+    where = recommender.config.warehouse
+    name = (
+        "api.image_recommendations"
+        if "/" not in where
+        else f"delta.`{where}/image_recommendations`"
+    )
+    assert ranked(theirs.table(name)) == ranked(lists)
     assert list(map(len, ranked(products, "product_id").values())) == [2] * 20
     assert recommender.table("likes").count() == frames["likes"].count()
 
@@ -71,7 +78,7 @@ def test_the_session_and_its_cache_are_as_they_were(theirs, frames, fitted):
 
 def test_a_new_recommender_goes_on_from_the_warehouse(theirs, fitted):
     first, lists, *_ = fitted
-    again = Recommender(theirs, "spark_catalog.api", files=first.config.files)
+    again = Recommender(theirs, first.config.warehouse, files=first.config.files)
     metrics = {(row.ranker, row.k): row.ndcg for row in again.evaluate().collect()}
     assert metrics["model", 10] > metrics["popular", 10]
     assert again.similar(k=2).count() == 2 * ITEMS

@@ -10,8 +10,8 @@ from pyspark.sql import functions as F
 
 from npr_spark.config.loading import updated
 from npr_spark.config.schema import Images
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import DataError
-from npr_spark.features.images.pretrained import NetworkVersion
 from npr_spark.fitting.warm_starts import champions_start
 from npr_spark.image_cache.extraction import files_of
 from npr_spark.image_cache.features import with_image_features
@@ -90,10 +90,11 @@ def vector_of_copy(workspace, folder, champion):
     """The visual context of a new item that has the first one's pixels, or None."""
 
     def vector(workspace):
-        copy = [(ITEMS, ITEMS, str(folder / "copy.png"))]
-        items = workspace.spark.createDataFrame(copy, "item int, item_id long, image string")
-        if write_new_items(workspace, champion.run.files(), items):
-            return workspace.warehouse.read("new_items").rows.first().visual
+        copy = {"item": [ITEMS], "item_id": [ITEMS], "image": [str(folder / "copy.png")]}
+        warehouse = workspace.warehouse
+        warehouse.write("copied_items", pa.table(copy))
+        if write_new_items(workspace, champion.run.files(), warehouse.read("copied_items")):
+            return warehouse.read("new_items").to_arrow()["visual"][0].as_py()
         return None
 
     return vector

@@ -10,11 +10,11 @@ import pyarrow as pa
 import pytest
 from PIL import ExifTags, Image
 
+from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import DataError
-from npr_spark.features.images.pretrained import NetworkVersion
 from npr_spark.image_cache import extraction as image_files
 from npr_spark.image_cache.features import with_image_features
-from npr_spark.ingest.catalog import with_product_ids
+from npr_spark.ingest.catalogs import with_product_ids
 from npr_spark.jobs.evaluate import evaluate
 from npr_spark.jobs.features import features
 from npr_spark.jobs.ingest import ingest
@@ -163,7 +163,7 @@ def test_a_file_that_could_not_be_read_is_tried_again(workspace):
     )
     failed = image_files.extracted(file, 1, network, lambda path: None)
     worked = image_files.extracted(file, 1, network, content)
-    assert image_files.settled(failed).isEmpty()
+    assert image_files.reusable(failed).isEmpty()
     assert [row.problem for row in image_files.best_attempts(failed.union(worked)).collect()] == [
         None
     ]

@@ -75,7 +75,8 @@ class Signal(ABC):
     reason: str
     """The name under which lists are explained. Several signals may share one."""
     start_weight: float = 0.0
-    """Where its weight starts, and stays if there are no validation likes."""
+    """Where its weight starts. Weights are learned on the shortlists that these give, so a signal
+    that finds items of its own needs a start that lifts them."""
 
     @classmethod
     def fit(cls, given: SignalData) -> "dict[str, Signal]":
