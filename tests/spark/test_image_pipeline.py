@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import mlflow.pyfunc
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -16,6 +17,7 @@ import torch
 
 from benchmarks import processes
 from benchmarks.servers import BIN, environment
+from npr_spark.config import load_config
 from npr_spark.core.synthetic import synthetic_likes
 from npr_spark.errors import DataError
 from npr_spark.features.contexts import Regions
@@ -25,8 +27,9 @@ from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.train import train
-from npr_spark.models.versions.item_side import ItemSide
+from npr_spark.models.hybrid.latent_network import LatentNetwork
 from npr_spark.storage.jvm import DELTA_PACKAGE
+from npr_spark.workspace import Workspace
 
 K, ITEMS, NO_LIKES, FAN = 5, 120, "007", "likes nearly everything"
 MODEL = "npr-spark-images"
@@ -176,17 +179,47 @@ def test_spark_submit_without_delta_fails_and_names_the_package(workspace):
 
 
 @pytest.mark.skipif(not has_private_network(), reason="it needs a network of loopback alone")
-def test_two_workers_train_and_store_every_users_shard(workspace):
+def test_two_workers_learn_what_one_does_and_store_every_users_shard(workspace):
     config = Path(workspace.config.warehouse).with_name("config.yaml")
     processes.run(
         config, "train", *QUICK, "train.workers=2", "spark.spark.master=local[2]",
-        "mlflow.image_model=team", prefix=processes.LOOPBACK_ONLY,
+        "mlflow.image_model=two", prefix=processes.LOOPBACK_ONLY,
     )  # fmt: skip
-    team, alone = (workspace.registry.version(name, 1).run.files() for name in ("team", MODEL))
-    assert [team.shard(n) for n in range(3)] == [alone.shard(n) for n in range(3)]
-    with team.local("item_side") as ours, alone.local("item_side") as theirs:
-        counts = (ItemSide.load(side).popularity.like_counts for side in (ours, theirs))
-        assert torch.equal(*counts)
+    two, one = (workspace.registry.version(name, 1).run.files() for name in ("two", MODEL))
+    assert [two.shard(n) for n in range(3)] == [one.shard(n) for n in range(3)]
+    ours, theirs = two.item_side(), one.item_side()
+    assert ours.popularity.like_counts.equal(theirs.popularity.like_counts)
+
+    # Both start from the same random vectors, and should end far more like each other.
+    torch.manual_seed(workspace.config.seed)
+    start = LatentNetwork(ITEMS, 16).item_table.detach()
+    learned = [side.scorer.signals["latent"].vectors for side in (ours, theirs)]
+    alike = torch.stack([torch.pdist(vectors) for vectors in (start, *learned)]).corrcoef()
+    print(alike)
+    assert alike[1, 2] > 0.5 > alike[0, 1]
+
+
+@pytest.mark.parametrize(
+    "setting", ["train.extra_signals=[tests.toys.NextItem]", "train.recipe=tests.toys.Album"]
+)
+def test_a_class_from_outside_goes_through_the_jobs(workspace, setting):
+    name = setting.partition("=")[0].replace(".", "_")
+    short = ["train.epochs=1", "train.temperature=0.2"] if "signals" in setting else []
+    overrides = [setting, *short, "sample.test=0.2", "gates.beat_popular=false"]
+    config = load_config(
+        Path(workspace.config.warehouse).with_name("config.yaml"),
+        [*overrides, f"mlflow.image_model={name}", f"recommend.table={name}"],
+    )
+    outside = Workspace(workspace.spark, config)
+    train(outside)
+    recommend(outside)
+    user = min(liked_by(workspace).keys() - {FAN})
+    listed = outside.warehouse.read(name).to_arrow(where={"user_id": [user]}).sort_by("rank")
+    files = outside.registry.version(name, 1).run.files()
+    items, rows = files.item_side(), files.rows_of([user])
+    assert listed["item_id"].to_pylist() == items.recommend(rows, 20)["item_id"].to_pylist()
+    parts = items.scorer.parts(items.users(rows), np.arange(ITEMS)[None])
+    assert parts["next in album"].any()
 
 
 def test_a_second_night_with_the_paper_recipe_and_integer_ids(workspace_in, tmp_path):
