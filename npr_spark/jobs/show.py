@@ -4,6 +4,8 @@ from npr_spark.errors import DataError
 from npr_spark.reporting import user_lists
 from npr_spark.reporting.user_lists import SHOWN_LIKES, RowsByUser
 from npr_spark.results import ResultTable
+from npr_spark.storage.local_store import image_model_folder
+from npr_spark.storage.model_files import ModelFiles
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 from npr_spark.workspace import Workspace
 
@@ -27,7 +29,10 @@ def show(workspace: Workspace, user_id: str | int) -> list[ResultTable]:
 
 
 def _image_tables(workspace: Workspace, lists: RowsByUser, version: int) -> list[ResultTable]:
-    model = workspace.registry.version(workspace.registry.image_model, version).run.files()
+    if folder := image_model_folder(workspace.config, version):
+        model = ModelFiles(folder.resolve().as_uri(), workspace.config.tracking_uri())
+    else:
+        model = workspace.registry.version(workspace.registry.image_model, version).run.files()
     (user,) = user_lists.user_views(workspace, lists, model)
     items = user_lists.item_views(workspace, [user])
     liked = [[item, items[item].caption] for item in user.likes[:SHOWN_LIKES]]

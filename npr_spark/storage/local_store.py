@@ -8,10 +8,8 @@ from pathlib import Path
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
-import mlflow
-from mlflow import MlflowClient
-
-from npr_spark.config.schema import sqlite_uri
+from npr_spark.config import Config
+from npr_spark.config.schema import DATABASE, sqlite_uri
 from npr_spark.storage import files
 from npr_spark.storage.startup_cache import cache_file
 
@@ -26,6 +24,8 @@ LOCATIONS = [
 
 def create_whole(database: Path) -> None:
     """Create an empty store, by copying one that was made before if there is one."""
+    import mlflow  # `image_model_folder` is quick only without it
+
     template = cache_file(f"mlflow-{mlflow.__version__}.db")
     # MLflow makes its tables in many steps, and cannot open a file that lacks the later ones.
     with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
@@ -33,7 +33,7 @@ def create_whole(database: Path) -> None:
         if template and template.exists():
             shutil.copyfile(template, made)
         else:
-            MlflowClient(sqlite_uri(made))
+            mlflow.MlflowClient(sqlite_uri(made))
             if template:
                 files.copy_whole(made, template)
         with closing(sqlite3.connect(made)) as store, store:  # MLflow's own default experiment
@@ -41,6 +41,26 @@ def create_whole(database: Path) -> None:
             store.execute("UPDATE experiments SET artifact_location = ?", (artifacts,))
         if not database.exists():
             made.rename(database)
+
+
+def image_model_folder(config: Config, version: int) -> Path | None:
+    """Return the folder of a version's files, without the seconds that MLflow takes to import.
+
+    It is None unless the warehouse's own store plainly has that version. Then ask the registry.
+    """
+    folder = config.mlflow_folder()
+    if not (folder and (database := folder / DATABASE).exists()):
+        return None
+    if config.mlflow.registry_uri or config.tracking_uri() != sqlite_uri(database):
+        return None
+    query = "SELECT name, run_id FROM model_versions WHERE version = ?"
+    with closing(sqlite3.connect(database, timeout=60)) as store:
+        run_ids = dict(store.execute(query, (version,)))
+    name = config.mlflow.image_model
+    # Our model's name has a suffix if another warehouse took the plain one.
+    if name not in run_ids or any(other.startswith(f"{name}-") for other in run_ids):
+        return None
+    return next(folder.glob(f"artifacts/{run_ids[name]}/artifacts/model/data/*"), None)
 
 
 def root_of(uri: str) -> str | None:

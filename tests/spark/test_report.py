@@ -27,6 +27,7 @@ from npr_spark.jobs.report import report
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.show import show
 from npr_spark.jobs.train import train
+from npr_spark.storage.local_store import image_model_folder
 from npr_spark.workspace import Workspace
 
 USERS, ITEMS, NEWCOMER = 200, 120, "user-0199"
@@ -132,20 +133,34 @@ def test_show_gives_the_published_lists_with_their_reasons(workspace):
         show(workspace, "' OR 1=1")
 
 
-def test_evaluate_and_show_need_no_java_and_few_libraries(workspace):
+@pytest.mark.parametrize(
+    ("command", "unwanted", "printed"),
+    [
+        (["evaluate"], {"torch", "matplotlib", "sklearn"}, "On held-out likes"),
+        (["show", "user-0001"], {"mlflow", "matplotlib", "sklearn"}, "from model version 2"),
+    ],
+    ids=["evaluate", "show"],
+)
+def test_a_command_needs_no_java_and_few_libraries(workspace, command, unwanted, printed):
     script = """
 import sys
 from npr_spark.cli.runner import run_command, session
 session.start_spark = None
-run_command("evaluate", sys.argv[1], [])
-run_command("show", sys.argv[1], [], "user-0001")
-assert not {"matplotlib", "sklearn"} & sys.modules.keys()
+run_command(sys.argv[2], sys.argv[1], [], *sys.argv[3:])
+print(*sys.modules)
 """
     config = Path(workspace.config.warehouse).parent / "config.yaml"
-    printed = subprocess.check_output(
-        [sys.executable, "-c", script, config], cwd=Path(__file__).parents[2], text=True
+    output = subprocess.check_output(
+        [sys.executable, "-c", script, config, *command], cwd=Path(__file__).parents[2], text=True
     )
-    assert re.search("(?s)On held-out likes.*popular.*Images, from model version 2", printed)
+    assert printed in output
+    assert not unwanted & set(output.split())
+
+
+def test_show_finds_the_same_model_through_the_registry(workspace):
+    elsewhere = workspace.config.mlflow.model_copy(update={"registry_uri": workspace.config.tracking_uri()})
+    assert image_model_folder((other := workspace.configured(mlflow=elsewhere)).config, 2) is None
+    assert show(other, "user-0001") == show(workspace, "user-0001")
 
 
 def test_attributes_serve_a_user_with_no_likes_and_rare_values_are_not_stored(workspace):
