@@ -21,7 +21,7 @@ def todays_items(workspace: Workspace, files: ModelFiles, rules: Rules) -> Today
     if types != [manifest.user_id_type, manifest.item_id_type]:
         raise DataError("ids have changed between numbers and text since training. Run train.")
     if likes.key != manifest.likes_stamp:
-        today = replace(today, new_item_files=write_new_items(workspace, files, items.rows))
+        today = replace(today, new_item_files=write_new_items(workspace, files, items))
     ids, listing = today.item_ids(), rules.listing
     allowed = listing.allows(ids)
     constraints = Constraints(
