@@ -92,8 +92,8 @@ class Evaluate(Section):
     k: list[ListLength] = Field(default=[5, 10, 20], min_length=1)
     """The list lengths to report."""
     max_users: PositiveInt = 10_000
-    """With more users than this, about this many are sampled. So too in `compare`, `tune` and
-    `experiment`."""
+    """The most users to score, also in `compare`, `tune` and `experiment`. Unless it is set,
+    `evaluate` scores fewer on a catalog of over 50,000 items."""
 
 
 class Recommend(Section):

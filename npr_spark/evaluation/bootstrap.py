@@ -66,7 +66,7 @@ def _estimate(
 
 @lru_cache(maxsize=2)
 def _weights(users: int) -> Array:
-    """Each user's share of each resample."""
+    """Return each user's share of each resample: resamples × users."""
     rng = np.random.default_rng(0)
     count = np.clip(MOST_WEIGHTS // users, FEWEST_RESAMPLES, RESAMPLES)
     weights = np.empty((count, users), dtype=np.float32)
