@@ -11,13 +11,11 @@ import pyarrow.parquet as pq
 
 from benchmarks import processes, synthetic
 from benchmarks.data_sets import DataSet, K
-from benchmarks.in_memory import training_data
-from benchmarks.measure import Rows, best_device, new_folder, timed
+from benchmarks.measure import Rows, new_folder, timed
 from npr_spark.core.synthetic import synthetic_likes, synthetic_users
 from npr_spark.evaluation import bootstrap
 from npr_spark.evaluation.comparison import bands
-from npr_spark.models.recipes.baselines import BPRRecipe
-from npr_spark.models.recipes.presets import BPRSettings
+from npr_spark.models.bpr import BPR
 from npr_spark.ranking.metrics import per_user
 from npr_spark.ranking.scorer import Users
 from npr_spark.ranking.top_k import top_k
@@ -41,20 +39,22 @@ def bpr(data: Path, output: Path) -> Rows:
 
 
 def _our_bpr(data: DataSet, target: float) -> dict[str, object]:
-    tuples, tested = training_data(data.likes, {}, draws_per_like=5), data.tested_users()
-    recipe, spent, reached = BPRRecipe(tuples, BPRSettings(), 0, best_device()), [], []
+    model, tested, spent, reached = BPR(), data.tested_users(), [], []
+    tuples = model.training_data(data.likes)
+    index = np.zeros(len(data.user_ids), dtype=np.int64)
+    for _, bucket in tuples.own_buckets():
+        index[bucket.user_ids()] = bucket.users
 
     def recall() -> float:
-        users = Users(recipe.user_vectors(tested), data.likes[tested])
-        return data.quality(top_k(recipe.scorer(), users, users.likes, K))["recall"]
+        users = Users(model.user_vectors(index[tested]), data.likes[tested])
+        return data.quality(top_k(model.scorer(), users, users.likes, K))["recall"]
 
     def report(metrics: dict[str, float]) -> None:
         spent.append(metrics["seconds"])
         if not reached and recall() >= target:
             reached.append(sum(spent))
 
-    recipe.fit_held_out(report)
-    recipe.fit_all(report)
+    list(model.fit_stages(tuples, lambda _: report))
     first = reached[0] if reached else None
     return {"ours": recall(), "epochs": len(spent), "seconds": sum(spent), "to theirs": first}
 

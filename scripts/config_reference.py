@@ -3,15 +3,15 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, is_dataclass
 from typing import get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 from pydantic.fields import FieldInfo
 
 from npr_spark.config import Config
 from npr_spark.config.sources import Items, Likes, Pictures, Source, Taxonomy, Users
-from npr_spark.models.recipes.presets import PRESETS
+from npr_spark.models import MODELS, config_class
 
 INTRODUCTION = """\
 # Configuration
@@ -44,23 +44,34 @@ def rows(model: type[BaseModel], prefix: str) -> Iterator[str]:
                 f"`{value}`" for value in get_args(field.annotation) if isinstance(value, str)
             ]
             meaning += f" One of {', '.join(choices)}." if choices else ""
-            shown = "" if nested else default(prefix + name, field)
+            shown = "" if nested else default(field)
             yield f"| `{prefix}{name}` | {shown} | {meaning} |"
         if nested:
             yield from rows(type(field.default), f"{prefix}{name}.")
 
 
-def default(key: str, field: FieldInfo) -> str:
-    recipes = defaultdict(list)
-    for recipe, preset in PRESETS.items():
-        if key.startswith("train.") and (name := key.partition(".")[2]) in (
-            settings := asdict(preset())
-        ):
-            unset = settings[name] in (None, {})
-            recipes["" if unset else f"`{json.dumps(settings[name])}` "].append(recipe)
-    by_recipe = [f"{value}({', '.join(names)})" for value, names in recipes.items()]
-    if by_recipe or field.is_required() or field.default in (None, {}, (), []):
-        return ", ".join(by_recipe)
+def model_rows() -> Iterator[str]:
+    """Yield a row for each of the models' own settings, with each recipe's default."""
+    defaults: dict[tuple[str, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for recipe in MODELS:
+        kind = config_class(recipe)
+        meanings = {
+            name: " ".join(schema["description"].split())
+            for base in filter(is_dataclass, reversed(kind.__mro__))
+            for name, schema in TypeAdapter(base).json_schema()["properties"].items()
+            if "description" in schema
+        }
+        for name, value in asdict(kind()).items():
+            shown = "" if value in (None, {}, []) else f"`{json.dumps(value)}` "
+            defaults[name, meanings[name]][shown].append(recipe)
+    for (name, meaning), recipes in defaults.items():
+        shown = ", ".join(f"{value}({', '.join(names)})" for value, names in recipes.items())
+        yield f"| `train.{name}` | {shown} | {meaning} |"
+
+
+def default(field: FieldInfo) -> str:
+    if field.is_required() or field.default in (None, {}, (), []):
+        return ""
     return f"`{json.dumps(field.default, default=dict).strip(chr(34))}`"
 
 
@@ -69,6 +80,8 @@ def page() -> str:
     for name, field in Config.model_fields.items():
         if isinstance(field.default, BaseModel):
             parts.append(section(name, type(field.default), f"{name}."))
+        if name == "train":
+            parts[-1] += "\n" + "\n".join(model_rows())
         if name == "sources":
             parts.append(
                 "A source is a path, or a mapping of these keys. `pictures` is items or photos."

@@ -1,30 +1,36 @@
-"""The settings of training."""
+"""The settings of training. Each model declares its own, which are further keys of `train`."""
 
-from dataclasses import fields
-from typing import Any, Literal, Self, get_args
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import (
+    ConfigDict,
     Field,
     NonNegativeFloat,
-    PositiveFloat,
     PositiveInt,
+    ValidationError,
     field_validator,
     model_validator,
 )
 
-from npr_spark.config.section import Section, Share
-from npr_spark.models.recipes.presets import PRESETS, WITHOUT_ITEM_CONTEXTS, Settings
+from npr_spark.errors import SetupError
+from npr_spark.features import ContextName
+from npr_spark.models import MODELS, config_class, model_class
+from npr_spark.models.configs import ModelConfig
+from npr_spark.settings import Section
 
-RecipeName = Literal["default", "paper", "bpr", "ncf", "mlp"]
-ContextName = Literal["geo", "nearby", "topic", "visual"]
-Block = Literal["latent", "item", ContextName]
+if TYPE_CHECKING:
+    from npr_spark.models.base import Model
 
 
 class Train(Section):
-    """A setting that is left out takes the recipe's value."""
+    """Which model to train, where, and with which of its own settings changed."""
 
-    recipe: RecipeName = "default"
-    """`paper` is NPR or C-NPR as published, and the rest are its baselines. `sample` draws the
+    model_config = ConfigDict(extra="allow")
+
+    recipe: str = "default"
+    """The model. `default` is the hybrid, `paper` is NPR or C-NPR as published, and `bpr`, `ncf`,
+    `mlp` and `popularity` are baselines. Your own goes by its import path. `sample` draws the
     tuples for this recipe."""
     reader: Literal["auto", "petastorm", "arrow"] = "auto"
     """`auto` is Petastorm where it is installed."""
@@ -38,65 +44,64 @@ class Train(Section):
     contexts: list[Literal[ContextName, "attributes"]] | None = None
     """The contexts to use. By default, all that the data has, less `nearby` outside the default
     recipe. `ncf` and `mlp` take no item context."""
-    factors: PositiveInt | None = None
-    """The width of the latent vectors."""
-    epochs: PositiveInt | None = None
-    """The most passes over the training likes. Validation usually stops sooner."""
-    final_epochs: PositiveInt | None = None
-    """Further passes over all the likes, before the model is registered."""
-    batch_size: PositiveInt | None = None
-    """A step's users on each worker in the default recipe, or its tuples in all in the others."""
-    learning_rate: PositiveFloat | None = None
-    """For Adagrad in the default recipe, SGD in `bpr`, and Adam in the others."""
-    temperature: PositiveFloat | None = None
-    """Of the softmax. By default, chosen on the validation likes."""
-    shared_negatives: PositiveInt | None = None
-    """Random items that a batch's likes are ranked against."""
-    neighbours: PositiveInt | None = None
-    """Co-liked items kept for each item."""
-    colike_memory_mb: PositiveFloat | None = None
-    """The most that the neighbours may take. A large catalog keeps fewer for each item."""
-    index_from_items: int | None = Field(default=None, ge=1000)
-    """A catalog of this many items or more gets an index, and is not scored whole."""
-    recency: bool | None = None
-    """Let a user's latest likes count for more. `sample` then holds out each user's latest."""
-    warm_start: bool | None = None
-    """Start from the champion, where its split, contexts and factors are the same."""
-    dropout: Share | None = None
-    """On the embeddings."""
-    relu: bool | None = None
-    """`false` is the paper's NPR-noact."""
-    l2: dict[Block, NonNegativeFloat] | None = None
-    """λ by block (`latent`, `item` and the contexts), or one for all. By default, 1e-4 for
-    `paper`, and the paper's values for `bpr`."""
 
-    def settings(self) -> Settings:
-        return PRESETS[self.recipe](**self.overrides())
+    def settings(self) -> ModelConfig:
+        """Return the model's own settings, with its defaults for those that were not given."""
+        return config_class(self.recipe).checked(self._given())
 
-    def overrides(self) -> dict[str, Any]:
-        """The recipe's settings that were given."""
-        return self.model_dump(
-            exclude={"recipe", "reader", "device", "workers", "checkpoint_seconds", "contexts"},
-            exclude_none=True,
-        )
+    def new_model(self, seed: int, device: Any = None) -> "Model":
+        """Return an unfitted model, on the given device or else on the configured one."""
+        return model_class(self.recipe)(self.settings(), seed=seed, device=device or self.device)
 
     def machinery(self) -> Self:
-        """The default recipe, with this reader on this device."""
+        """Return the default recipe, with this reader on this device."""
         return type(self)(reader=self.reader, device=self.device)
 
     def needs_negatives(self) -> bool:
-        return self.recipe != "default"
+        """Return whether the model trains on tuples with negatives."""
+        return config_class(self.recipe).needs_negatives
 
-    @field_validator("l2", mode="before")
+    @property
+    def recency(self) -> bool:
+        """Whether the model wants each user's likes in order, with the latest held out."""
+        return getattr(self.settings(), "recency", False)
+
+    @property
+    def warm_start(self) -> bool:
+        """Whether the model starts from the champion."""
+        return getattr(self.settings(), "warm_start", False)
+
+    def _given(self) -> dict[str, Any]:
+        """Return the model's own settings that were given. A null stands for the default."""
+        return {name: x for name, x in (self.model_extra or {}).items() if x is not None}
+
+    @field_validator("recipe")
     @classmethod
-    def _for_every_block(cls, l2: object) -> object:
-        return dict.fromkeys(get_args(Block), l2) if isinstance(l2, int | float | str) else l2
+    def _names_a_model(cls, recipe: str) -> str:
+        if recipe not in MODELS and "." not in recipe:
+            raise ValueError(f"Input should be one of {', '.join(MODELS)}, or an import path")
+        return recipe
 
     @model_validator(mode="after")
     def _fit_the_recipe(self) -> Self:
-        allowed = {field.name for field in fields(PRESETS[self.recipe])}
-        if foreign := sorted(self.overrides().keys() - allowed):
-            raise ValueError(f"the {self.recipe} recipe has no {', '.join(foreign)}")
-        if self.recipe in WITHOUT_ITEM_CONTEXTS and set(self.contexts or ()) - {"attributes"}:
+        assert self.model_extra is not None
+        try:
+            self._refuse_foreign_keys()
+            settings = self.settings()
+        except SetupError as error:  # a model or a signal cannot be imported
+            raise ValueError(str(error)) from None
+        if not settings.item_contexts and set(self.contexts or ()) - {"attributes"}:
             raise ValueError(f"the {self.recipe} recipe takes no item context")
+        checked = asdict(settings)
+        self.model_extra.update({name: checked[name] for name in self._given()})
         return self
+
+    def _refuse_foreign_keys(self) -> None:
+        if not (foreign := (self.model_extra or {}).keys() - config_class(self.recipe).names()):
+            return
+        if unknown := foreign.difference(*(config_class(recipe).names() for recipe in MODELS)):
+            raise ValidationError.from_exception_data(
+                "Train", [{"type": "extra_forbidden", "loc": (k,), "input": k} for k in unknown]
+            )
+        if given := sorted(foreign.intersection(self._given())):
+            raise ValueError(f"the {self.recipe} recipe has no {', '.join(given)}")

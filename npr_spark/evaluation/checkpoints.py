@@ -9,7 +9,7 @@ from scipy import sparse
 
 from npr_spark.core.arrays import listed_among, to_indicator, to_matrix, to_places
 from npr_spark.evaluation.scores import BASELINE, Scores
-from npr_spark.models.versions.item_side import ATTRIBUTES, ItemSide, Rules
+from npr_spark.models.versions.item_side import ATTRIBUTES, Constraints, ItemSide
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Checkpoint:
         likes = to_places(self.rows["likes"], len(self.items.item_ids))
         columns = {"liked": self.items.ids_of(likes)}
         # Such a model has no trained vector for a user, and stores their attributes there.
-        if self.items.attributes and self.items.scorer.pools_likes:
+        if self.items.attributes and self.items.scorer.folds_in:
             values = self.items.attributes.values
             held = sparse.csr_array(to_matrix(self.rows["vector"], len(values))[0])
             columns[ATTRIBUTES] = pa.ListArray.from_arrays(held.indptr, values.take(held.indices))
@@ -61,7 +61,7 @@ def score_checkpoints(ours: Checkpoint, previous: Checkpoint | None, k: int) -> 
     for each in filter(None, (ours, previous)):
         in_catalog = np.array(pc.is_in(each.items.item_ids, ours.items.item_ids), dtype=bool)
         rows = pa.table({"vector": each.rows["vector"], "likes": each.rows["likes"], **inputs})
-        lists[each.name] = replace(each.items, rules=Rules(in_catalog)).recommend(rows, k)
+        lists[each.name] = replace(each.items, rules=Constraints(in_catalog)).recommend(rows, k)
     lists[BASELINE] = baseline_lists(ours.items, known, k)
     users = {
         "user_id": ours.rows["user_id"],

@@ -29,15 +29,6 @@ METRIC = "ndcg_at_20"
 SHOWN_TRIALS = 10
 LOG_SCALE_FROM = 4  # times, from a setting's least value to its greatest
 
-PAIR_SPACE: Space = {"learning_rate": [3e-4, 1e-3, 3e-3], "factors": [32, 100]}
-SPACES: dict[str, Space] = {
-    "default": {"factors": [64, 128, 256], "learning_rate": [0.25, 1.0], "neighbours": [50, 200]},
-    "paper": {"dropout": [0.3, 0.45, 0.6], "l2": [1e-5, 1e-4, 1e-3]},
-    "bpr": {"learning_rate": [0.01, 0.05], "l2": [0.003, 0.01, 0.03, 0.1]},
-    "ncf": PAIR_SPACE,
-    "mlp": PAIR_SPACE,
-}
-
 log = logging.getLogger(__name__)
 
 
@@ -60,7 +51,7 @@ def search(config: Config, trials: Trials, deadline: float) -> tuple[Point, list
     `deadline`, which is a `time.monotonic()`.
     """
     registry, tried = trials.study.registry, list[Trial]()
-    space = config.tune.space or SPACES[config.train.recipe]
+    space = config.tune.space or config.train.settings().search_space
     with registry.run(f"tune-{config.train.recipe}") as parent:
 
         def score(point: Point, deadline: float = math.inf) -> float:

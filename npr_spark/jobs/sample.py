@@ -6,12 +6,11 @@ from npr_spark.errors import DataError
 from npr_spark.ingest.attributes import by_user_index
 from npr_spark.storage.delta import shared_lineage
 from npr_spark.storage.metadata import TableMetadata
+from npr_spark.training.splits import LIKES_PER_BUCKET
 from npr_spark.training.tuple_draws import TupleRule
 from npr_spark.transforms import tuples
 from npr_spark.transforms.split import numbered, with_parts
 from npr_spark.workspace import Workspace
-
-LIKES_PER_BUCKET = 100_000
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ def sample(workspace: Workspace) -> None:
         deleted_users=likes.metadata.deleted_users,
     )
     parts = {"validation": settings.validation, "test": settings.test}
-    parted = with_parts(likes.rows, seed=seed, latest=bool(config.train.recency), **parts)
+    parted = with_parts(likes.rows, seed=seed, latest=config.train.recency, **parts)
     warehouse.write(
         "split", numbered(parted, items.rows, buckets), metadata, partition_by=["bucket"]
     )

@@ -8,39 +8,25 @@ import pyarrow as pa
 import torch
 from scipy import sparse
 
-from npr_spark.core.arrays import Array, Column, listed_among
-from npr_spark.models.factors import Factors
-from npr_spark.models.popularity import Popularity
-
-
-@dataclass(frozen=True)
-class UserAttributes:
-    values: pa.Array
-    """Such as `country=FR`."""
-    held: sparse.csr_array
-    """A row for each user index, and a column for each value."""
+from npr_spark.core.arrays import Array
+from npr_spark.training.data import UserAttributes
 
 
 @dataclass(frozen=True)
 class AttributeLifts:
-    """Naive Bayes for a user with no likes: ln P(item | attributes) is its popularity's log plus
-    the log lift of each attribute."""
+    """The log lift of each attribute value for each item, as items × values."""
 
     values: pa.Array
     lifts: torch.Tensor
-
-    def scorer(self, popularity: Popularity) -> Factors:
-        return Factors(torch.column_stack([self.lifts, popularity.like_counts.float().log1p()]))
-
-    def vectors(self, attributes: Column) -> Array:
-        held = listed_among(attributes, self.values).toarray()
-        return np.column_stack([held, np.ones(len(held), dtype=np.float32)])
 
 
 def fan_counts(
     attributes: UserAttributes, buckets: Iterable[tuple[Array, sparse.csr_array]], items: int
 ) -> Array:
-    """Each item's fans with each value and, last, with any. A bucket is users and their likes."""
+    """Count each item's fans with each value and, in a last column, with any value.
+
+    A bucket is some user indices and their likes.
+    """
     counts = np.zeros((items, len(attributes.values) + 1), dtype=np.float32)
     for users, likes in buckets:
         held = attributes.held[users]

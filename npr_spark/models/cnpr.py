@@ -1,7 +1,7 @@
 """C-NPR as the paper gives it (§4, §5.2): the network, its objective and its ranking."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -9,13 +9,52 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
-from npr_spark.models.new_items import as_their_neighbours
-from npr_spark.models.paired_products import paired_products
-from npr_spark.models.pairs import PairModel, Pairs, ranking_losses
+from npr_spark.core.paired_products import paired_products
+from npr_spark.models.new_items import NewItems
+from npr_spark.models.pairwise import (
+    ContextualConfig,
+    Loss,
+    PairNetwork,
+    Pairs,
+    PairwiseModel,
+    ranking_losses,
+)
 from npr_spark.ranking.scorer import Scorer, Users, block_products
 
+L2 = 1e-4  # far above the paper's λ, which act on every row at every step
 
-class CNPR(PairModel):
+
+@dataclass(frozen=True)
+class CNPRConfig(ContextualConfig):
+    """The settings of `CNPR`."""
+
+    search_space = {"dropout": [0.3, 0.45, 0.6], "l2": [1e-5, 1e-4, 1e-3]}
+
+    dropout: float = field(default=0.45, metadata={"ge": 0, "lt": 1})
+    """On the embeddings."""
+    relu: bool = True
+    """`false` is the paper's NPR-noact."""
+
+
+class CNPR(PairwiseModel):
+    """The paper's model (§4.2 to §4.4): NPR, and with contexts VNPR, TNPR, GNPR and C-NPR."""
+
+    config: CNPRConfig
+    # On sparse likes, the validation loss stays near that of chance, ln 2, for several epochs.
+    schedule = {**PairwiseModel.schedule, "starts_below": 0.68}
+
+    def new_network(self, users: int, contexts: dict[str, Tensor]) -> PairNetwork:
+        sizes = users, self.data.items, self.config.factors
+        return CNPRNetwork(*sizes, contexts, self.config.dropout, self.config.relu)
+
+    def new_loss(self) -> Loss:
+        # The loss is a mean, so each tuple weighs less in a larger batch. Its rows' λ does too.
+        scale = CNPRConfig.batch_size / self.batch_size()
+        l2 = self.config.l2_of(self.network.widths, lambda _: L2)
+        return PairLoss(self.network, {name: scale * value for name, value in l2.items()})
+
+
+class CNPRNetwork(PairNetwork):
     """Two branches, each r = relu(w · [p∘q, v∘v̄, t∘t̄, g∘ḡ] + b). NPR-noact has no ReLU.
 
     They share the user's row, [p, v, t, g]. Each has its own half of the item table, w and b.
@@ -66,7 +105,7 @@ class CNPR(PairModel):
         tables = self.item_table.detach().unflatten(0, (2, -1))
         features = self.features.view(tables.shape[1], self.features.shape[1])
         weights, biases = self.weights.detach(), self.biases.detach()
-        return BranchMean(tables, features, weights, biases, torch.tensor(self.relu))
+        return BranchMean(tables, features, weights, biases, self.relu, self.contexts)
 
 
 class PairLoss:
@@ -75,10 +114,10 @@ class PairLoss:
     `l2` holds λ for "item", for "latent" (the user's factors) and for each context.
     """
 
-    def __init__(self, model: PairModel, l2: Mapping[str, float]) -> None:
+    def __init__(self, model: PairNetwork, l2: Mapping[str, float]) -> None:
         self.user_l2, self.item_l2 = model.per_column(l2), l2["item"]
 
-    def __call__(self, model: CNPR, pairs: Pairs) -> Tensor:
+    def __call__(self, model: CNPRNetwork, pairs: Pairs) -> Tensor:
         users, items = model.rows(pairs)
         first, second = model(pairs, users, items)
         loss = ranking_losses(first, second, pairs).mean()
@@ -91,7 +130,6 @@ class PairLoss:
 class BranchMean(Scorer):
     """r = ½(r + r') (§4.3), as matrix products: inside each ReLU is a dot product."""
 
-    kind = "cnpr"
     bytes_per_score = 13
     remainder = "ReLU"
 
@@ -99,7 +137,9 @@ class BranchMean(Scorer):
     features: Tensor
     weights: Tensor
     biases: Tensor
-    relu: Tensor
+    relu: bool
+    contexts: dict[str, int]
+    """The width of each context among `features`."""
 
     def scores(self, users: Users, items: slice, out: Tensor) -> None:
         factors = self.item_tables.shape[2]
@@ -119,19 +159,19 @@ class BranchMean(Scorer):
             torch.where(after > 0, after, before, out=out)
         out.mul_(0.5)
 
-    def parts(self, users: Users, items: Array, contexts: Mapping[str, int]) -> dict[str, Tensor]:
+    def parts(self, users: Users, items: Array) -> dict[str, Tensor]:
         rows = [
             torch.cat([table[items], self.features[items]], dim=2) * weights
             for table, weights in zip(self.item_tables, self.weights, strict=True)
         ]
         queries = self.weights.new_tensor(users.vectors)
-        return block_products(queries, (rows[0] + rows[1]) / 2, contexts)
+        return block_products(queries, (rows[0] + rows[1]) / 2, self.contexts)
 
     def item_vectors(self, items: Array) -> Tensor:
         return self.item_tables[:, items].mean(dim=0)
 
-    def with_items(self, contexts: list[Tensor], like_counts: Tensor) -> Self:
-        new = torch.cat(contexts, dim=1)
-        rows = [as_their_neighbours(new, self.features, q, like_counts) for q in self.item_tables]
-        tables = torch.cat([self.item_tables, torch.stack(rows)], dim=1)
-        return replace(self, item_tables=tables, features=torch.cat([self.features, new]))
+    def with_items(self, contexts: Mapping[str, Tensor], like_counts: Tensor) -> Self:
+        rows = torch.cat([contexts[name] for name in self.contexts], dim=1)
+        new = NewItems.among([rows], [self.features], like_counts)
+        tables = torch.stack([new.extend(table) for table in self.item_tables])
+        return replace(self, item_tables=tables, features=torch.cat([self.features, rows]))

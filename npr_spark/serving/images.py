@@ -17,8 +17,9 @@ from mlflow.types.schema import Array
 from npr_spark.errors import DataError
 from npr_spark.filters.listing import Listing
 from npr_spark.ids import as_int64
+from npr_spark.models.migration import load_item_side
 from npr_spark.models.versions import shards
-from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.item_side import Constraints, ItemSide
 from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
@@ -59,7 +60,7 @@ class ImageRecommender:
 
     def __init__(self, folder: Path) -> None:
         self.manifest = Manifest.load(folder)
-        self.items = ItemSide.load(folder / ITEM_SIDE)
+        self.items = load_item_side(folder / ITEM_SIDE, self.manifest)
         self.rules = StoredRules(folder, self.items.item_ids, self._obeying)
         self.shard = lru_cache(OPEN_SHARDS)(
             lambda bucket: pq.ParquetFile(folder / shards.shard_file(bucket)).read()
@@ -94,7 +95,7 @@ class ImageRecommender:
 
     def _obeying(self, listing: Listing) -> ItemSide:
         ids = self.items.item_ids
-        rules = Rules(listing.allows(ids), listing.owner_numbers(ids), listing.per_owner)
+        rules = Constraints(listing.allows(ids), listing.owner_numbers(ids), listing.per_owner)
         return replace(self.items, rules=rules)
 
     def _may_be_an_item(self, text: str) -> bool:

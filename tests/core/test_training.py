@@ -6,9 +6,8 @@ from torch import nn
 from torch.nn import functional as F
 
 from npr_spark.errors import DivergedError
-from npr_spark.training.feed import ahead
 from npr_spark.training.optimisers import RowAdam, SphereAdagrad
-from npr_spark.training.trainer import EarlyStopping, fit
+from npr_spark.training.trainer import EarlyStopping, fit, prefetch
 from npr_spark.training.tuple_draws import draw_tuples
 
 
@@ -36,9 +35,9 @@ def test_sphere_adagrad_steps_along_the_sphere(rng, device):
 
 
 def test_batches_made_ahead_keep_their_order_and_their_errors():
-    assert list(ahead(range(50))) == list(range(50))
+    assert list(prefetch(range(50))) == list(range(50))
     with pytest.raises(ZeroDivisionError):
-        list(ahead(1 / n for n in range(20, -1, -1)))
+        list(prefetch(1 / n for n in range(20, -1, -1)))
 
 
 def learning_rates(model, stopping):

@@ -1,6 +1,6 @@
 """All that a worker needs to turn users' rows into lists."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -9,11 +9,11 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-import safetensors.torch
 import torch
 from scipy import sparse
 from torch.nn import functional as F
 
+from npr_spark.core.array_files import load_fields, load_object, save_fields, save_object
 from npr_spark.core.arrays import (
     Array,
     from_places,
@@ -24,28 +24,19 @@ from npr_spark.core.arrays import (
     unit_rows,
 )
 from npr_spark.core.devices import chosen_device
+from npr_spark.errors import DataError
 from npr_spark.models.attributes import AttributeLifts
-from npr_spark.models.bpr import BiasedFactors
-from npr_spark.models.cnpr import BranchMean
-from npr_spark.models.factors import Factors
-from npr_spark.models.perceptrons import PerceptronScores
-from npr_spark.models.popularity import Popularity
-from npr_spark.models.reranked import Reranked
 from npr_spark.models.versions import shards
 from npr_spark.ranking.lists import Lists
 from npr_spark.ranking.owner_cap import capped_lists
-from npr_spark.ranking.scorer import Scorer, Users
+from npr_spark.ranking.scorer import Factors, Popularity, Scorer, Users
 from npr_spark.ranking.top_k import DEFAULT_MEMORY_MB, top_k
 
-SCORERS: dict[str, type[Scorer]] = {
-    scorer.kind: scorer
-    for scorer in (Reranked, BranchMean, BiasedFactors, PerceptronScores, Factors)
-}
-ATTRIBUTES, ITEMS_FILE = "attributes", "items.parquet"
+ATTRIBUTES, SCORER, ITEMS_FILE = "attributes", "scorer", "items.parquet"
 
 
 @dataclass(frozen=True)
-class Rules:
+class Constraints:
     """What every list has to obey. Each array has a value for each item."""
 
     eligible: Array | None = None
@@ -59,41 +50,29 @@ class ItemSide:
     scorer: Scorer
     popularity: Popularity
     attributes: AttributeLifts | None = None
-    rules: Rules = field(default_factory=Rules)
+    rules: Constraints = field(default_factory=Constraints)
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True)
         items = {"item_id": self.item_ids, "likes": self.popularity.like_counts.numpy()}
         pq.write_table(pa.table(items), folder / ITEMS_FILE)
-        tensors = {name: value.contiguous() for name, value in self.scorer.tensors().items()}
-        safetensors.torch.save_file(tensors, folder / f"{self.scorer.kind}.safetensors")
+        save_object(self.scorer, folder / SCORER)
         if self.attributes:
-            (inside := folder / ATTRIBUTES).mkdir()
-            pq.write_table(pa.table({"value": self.attributes.values}), inside / "values.parquet")
-            lifts = {"lifts": self.attributes.lifts.contiguous()}
-            safetensors.torch.save_file(lifts, inside / "lifts.safetensors")
+            save_fields(self.attributes, folder / ATTRIBUTES)
 
     @classmethod
     def load(cls, folder: Path, device: str = "cpu") -> Self:
-        items = pq.ParquetFile(folder / ITEMS_FILE).read()
-        (weights,) = folder.glob("*.safetensors")
-        attributes = None
-        if (inside := folder / ATTRIBUTES).is_dir():
-            values = pq.ParquetFile(inside / "values.parquet").read()["value"].combine_chunks()
-            attributes = AttributeLifts(
-                values, **safetensors.torch.load_file(inside / "lifts.safetensors")
-            )
-        return cls(
-            items["item_id"].combine_chunks(),
-            SCORERS[weights.stem](**safetensors.torch.load_file(weights)).to(chosen_device(device)),
-            Popularity(torch.tensor(items["likes"].to_numpy())),
-            attributes,
-        )
+        """Read what `save` wrote. `load_item_side` also reads the format before it."""
+        item_ids, popularity = read_items(folder)
+        scorer = load_object(Scorer, folder / SCORER).to(chosen_device(device))
+        described = (folder / ATTRIBUTES).is_dir()
+        attributes = load_fields(AttributeLifts, folder / ATTRIBUTES) if described else None
+        return cls(item_ids, scorer, popularity, attributes)
 
-    def with_items(self, ids: pa.Array, contexts: list[Array]) -> Self:
+    def with_items(self, ids: pa.Array, contexts: Mapping[str, Array]) -> Self:
         """With items that came after training, from their rows of each context."""
         counts, device, lifts = self.popularity.like_counts, self.scorer.device, self.attributes
-        rows = [torch.from_numpy(each).to(device) for each in contexts]
+        rows = {name: torch.from_numpy(each).to(device) for name, each in contexts.items()}
         return replace(
             self,
             item_ids=pa.concat_arrays([self.item_ids, ids]),
@@ -104,9 +83,11 @@ class ItemSide:
 
     def similar(self, items: Array, k: int, memory_mb: float = DEFAULT_MEMORY_MB) -> pa.Table:
         """The nearest other items to each of these that is eligible itself."""
+        if self._by_cosine is None:
+            raise DataError("this model has no item vectors to find similar items by")
         items = items if self.rules.eligible is None else items[self.rules.eligible[items]]
         own = indicator(np.arange(len(items)), items, (len(items), len(self.item_ids)))
-        lists = self._ranked(self._by_cosine, self._as_items(own), own, k, memory_mb)
+        lists = self._ranked(self._by_cosine, _as_items(self._by_cosine, own), own, k, memory_mb)
         ids = self.item_ids.take(items[lists.user]), self.item_ids.take(lists.item)
         return pa.table(
             {"item_id": ids[0], "rank": lists.rank, "similar_id": ids[1], "score": lists.score}
@@ -172,44 +153,49 @@ class ItemSide:
         return capped_lists(rank, users, excluded, k, self.rules.owners, self.rules.per_owner)
 
     def _by_source(self, rows: pa.Table) -> Iterator[tuple[str, Scorer, Array, Users]]:
-        def users(chosen: Array) -> Users:
-            return self.users(rows.filter(chosen))
-
+        """Yield each way to rank: its `source`, its scorer, the rows it takes and their users."""
         known = np.array(rows["vector"].is_valid(), dtype=bool)
-        yield "model", self.scorer, known, users(known)
-        unknown, described = ~known, np.zeros((len(rows), 1), dtype=np.float32)
-        if self.attributes:
-            none = pa.nulls(len(rows), pa.list_(pa.string()))
-            described = self.attributes.vectors(
-                rows[ATTRIBUTES] if ATTRIBUTES in rows.column_names else none
-            )
-        if "liked" in rows.column_names and unknown.any():
+        yield "model", self.scorer, known, self.users(rows.filter(known))
+        left, held = ~known, np.zeros((len(rows), 0), dtype=np.float32)
+        if self.attributes and ATTRIBUTES in rows.column_names:
+            held = listed_among(rows[ATTRIBUTES], self.attributes.values).toarray()
+        elif self.attributes:
+            held = np.zeros((len(rows), len(self.attributes.values)), dtype=np.float32)
+        if "liked" in rows.column_names and left.any():
             likes = places_among(rows["liked"], self.item_ids)
-            active = unknown & (np.diff(likes.indptr) > 0)
-            if self.scorer.pools_likes:
-                yield "fold-in", self.scorer, active, Users(described[active, :-1], likes[active])
-            else:
-                yield "fold-in", self._by_cosine, active, self._as_items(likes[active])
-            unknown = unknown & ~active
-        if (chosen := unknown & described[:, :-1].any(axis=1)).any():
-            yield (
-                "fold-in",
-                self._by_attributes,
-                chosen,
-                Users(described[chosen], users(chosen).likes),
-            )
-            unknown = unknown & ~chosen
-        yield "fallback", self.popularity, unknown, users(unknown)
-
-    def _as_items(self, likes: sparse.csr_array) -> Users:
-        """For `_by_cosine`: each user is the mean direction of their likes."""
-        return Users(unit_rows(likes.sign() @ self._by_cosine.vectors.cpu().numpy()), likes)
+            active = left & (np.diff(likes.indptr) > 0)
+            if self.scorer.folds_in:
+                yield "fold-in", self.scorer, active, Users(held[active], likes[active])
+                left = left & ~active
+            elif self._by_cosine is not None:
+                yield "fold-in", self._by_cosine, active, _as_items(self._by_cosine, likes[active])
+                left = left & ~active
+        if (described := left & held.any(axis=1)).any():
+            vectors = np.column_stack([held[described], np.ones(described.sum(), np.float32)])
+            likes = self.users(rows.filter(described)).likes
+            yield "fold-in", self._by_attributes, described, Users(vectors, likes)
+            left = left & ~described
+        yield "fallback", self.popularity, left, self.users(rows.filter(left))
 
     @cached_property
-    def _by_cosine(self) -> Factors:
-        return Factors(F.normalize(self.scorer.item_vectors(np.arange(len(self.item_ids)))))
+    def _by_cosine(self) -> Factors | None:
+        vectors = self.scorer.item_vectors(np.arange(len(self.item_ids)))
+        return None if vectors is None else Factors(F.normalize(vectors))
 
     @cached_property
-    def _by_attributes(self) -> Scorer:
+    def _by_attributes(self) -> Factors:
+        """Naive Bayes: the log lifts of a user's attributes, plus an item's log popularity."""
         assert self.attributes
-        return self.attributes.scorer(self.popularity)
+        popularity = self.popularity.like_counts.float().log1p()
+        return Factors(torch.column_stack([self.attributes.lifts, popularity]))
+
+
+def read_items(folder: Path) -> tuple[pa.Array, Popularity]:
+    """Return the ids and the like counts that an item side's folder holds."""
+    items = pq.ParquetFile(folder / ITEMS_FILE).read()
+    return items["item_id"].combine_chunks(), Popularity(torch.tensor(items["likes"].to_numpy()))
+
+
+def _as_items(cosine: Factors, likes: sparse.csr_array) -> Users:
+    """Return users whose vectors are the mean direction of their likes."""
+    return Users(unit_rows(likes.sign() @ cosine.vectors.cpu().numpy()), likes)

@@ -7,7 +7,7 @@ from typing import Self
 
 from npr_spark.errors import DataError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION, OLDEST_FORMAT = 4, 3
 FILE = "manifest.json"
 ITEM_SIDE = "item_side"
 NETWORK_FILE = "image_network.json"  # beside the contexts: what made the visual vectors
@@ -37,9 +37,11 @@ class Manifest:
     @classmethod
     def load(cls, folder: Path) -> Self:
         fields = json.loads((folder / FILE).read_text())
-        if (found := fields["format_version"]) != FORMAT_VERSION:
+        found = fields["format_version"]
+        if not OLDEST_FORMAT <= found <= FORMAT_VERSION:
             advice = "Upgrade npr-spark." if found > FORMAT_VERSION else "Run train."
+            readable = f"{OLDEST_FORMAT} to {FORMAT_VERSION}"
             raise DataError(
-                f"this model has format {found}, and this release reads {FORMAT_VERSION}. {advice}"
+                f"this model has format {found}, and this release reads {readable}. {advice}"
             )
         return cls(**fields)
