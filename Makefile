@@ -2,14 +2,20 @@ VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 
-.PHONY: demo test test-current test-deployments lint docs install java lock
+.PHONY: demo test test-classic test-connect test-current test-deployments lint docs install java lock
 
 demo: install
 	@$(BIN)/npr-spark demo
 
 test: install
+	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-classic test-connect
+
+# One process cannot have both kinds of session.
+test-classic:
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
-	$(BIN)/pytest --connect tests/spark/test_connect.py tests/spark/test_api.py
+
+test-connect:
+	$(BIN)/pytest --connect --catalog tests/spark/test_connect.py tests/spark/test_api.py
 
 # The end-to-end tests, on a wheel with whatever pip resolves today.
 test-current: java
@@ -22,6 +28,7 @@ test-deployments: install
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 docs: $(INSTALLED)

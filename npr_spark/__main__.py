@@ -1,3 +1,5 @@
+"""`python -m npr_spark`."""
+
 from npr_spark.cli import main
 
 main()

@@ -12,8 +12,10 @@ IN_A_URL = [
 
 
 def is_secret(name: str) -> bool:
+    """Return whether a setting's name suggests a secret."""
     return bool(re.search(SECRET, name, re.IGNORECASE))
 
 
 def redacted(text: str) -> str:
+    """Return the text with the passwords and tokens in its URLs hidden."""
     return re.sub("|".join(IN_A_URL), "***", text, flags=re.IGNORECASE)

@@ -17,5 +17,6 @@ ENVIRONMENT = {
 
 
 def set_environment() -> None:
+    """Set our variables, unless they are set already."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)

@@ -16,7 +16,7 @@ NOWHERE: dict[str, Any] = {"path": None, "table": None, "format": None, "header"
 
 
 def as_source(name: str, data: Data) -> dict[str, Any]:
-    """Text names a table, unless it has a slash or names a file."""
+    """Return a source's settings. Text names a table, unless it has a slash or names a file."""
     is_name = isinstance(data, str) and "/" not in data and not Path(data).is_file()
     if is_name or isinstance(data, DataFrame):
         return NOWHERE | {"table": data}
@@ -31,7 +31,7 @@ def as_source(name: str, data: Data) -> dict[str, Any]:
 
 
 def without_frames(value: Any, frames: dict[str, DataFrame], key: str = "") -> Any:
-    """Each DataFrame moves to `frames`, and a source with its name as `table` takes its place.
+    """Return settings in which each DataFrame is a `table` name, and move it to `frames`.
 
     Temporary views would do, but dropping one uncaches the DataFrame behind it.
     """

@@ -21,19 +21,25 @@ class Widgets:
         self._values: dict[str, str] = {}
 
     def text(self, name: str, default: str, label: str = "") -> None:
+        """Declare a text widget."""
         self._values[name] = os.environ.get(f"NPR_SPARK_{name.upper()}", default)
 
     def dropdown(self, name: str, default: str, choices: Sequence[str], label: str = "") -> None:
+        """Declare a widget, and refuse a value that is not among its choices."""
         self.text(name, default)
         if self.get(name) not in choices:
             raise ConfigError(f"{name} is {self.get(name)}, not one of {', '.join(choices)}")
 
     def get(self, name: str) -> str:
+        """Return a widget's value."""
         return self._values[name]
 
 
 def spark_and_widgets(namespace: Mapping[str, Any]) -> tuple[SparkSession, Widgets]:
-    """The notebook's own, from its `globals()`. One that has no session gets a local one."""
+    """Return a notebook's session and widgets, from its `globals()`.
+
+    A notebook that has no session gets a local one.
+    """
     if not (spark := namespace.get("spark") or SparkSession.getActiveSession()):
         set_environment()
         spark = start_spark({})

@@ -30,7 +30,7 @@ class Recommender:
     """
 
     def __init__(self, spark: SparkSession, warehouse: str | Path, **settings: Any) -> None:
-        """`settings` are the sections of a config file. A DataFrame may stand for any source."""
+        """Take the sections of a config as `settings`. A DataFrame may stand for any source."""
         self.spark = spark
         self._frames: dict[str, DataFrame] = {}
         self._given: dict[str, Any] = {}  # the sources that came as arguments
@@ -38,15 +38,16 @@ class Recommender:
 
     @property
     def config(self) -> Config:
+        """The settings, with the sources that were given as arguments."""
         return updated(self._base, {"sources": self._given})
 
     @classmethod
     def from_file(cls, spark: SparkSession, path: str | Path, *overrides: str) -> Self:
-        """With the command line's config and its `key=value` overrides."""
+        """Return one with the command line's config and its `key=value` overrides."""
         return cls(spark, **load_config(path, overrides).model_dump(exclude_unset=True))
 
     def with_settings(self, **changes: Any) -> Self:
-        """A copy with some nested settings changed, as in `train={"recipe": "paper"}`."""
+        """Return a copy with nested settings changed, as in `train={"recipe": "paper"}`."""
         if "warehouse" in changes:  # other settings' defaults follow from it
             raise ConfigError("for another warehouse, make another Recommender")
         other = copy.copy(self)
@@ -110,7 +111,7 @@ class Recommender:
         self._run_one("withdraw")
 
     def evaluate(self) -> DataFrame:
-        """The champion on held-out likes, beside the most popular items: a row for each k."""
+        """Return the champion's held-out metrics beside popularity's, with a row for each k."""
         if not (metrics := evaluate.image_metrics(self._workspace())):
             raise DataError("there are no test likes to score: see sample.test")
         return result_frame(self.spark, evaluate.Evaluation(metrics, []).tables[0])
@@ -126,11 +127,11 @@ class Recommender:
         return self._run_one("report")
 
     def table(self, name: str) -> DataFrame:
-        """Any of the warehouse's tables, such as `rejected` or `item_features`."""
+        """Return any of the warehouse's tables, such as `rejected` or `item_features`."""
         return self._workspace().warehouse.read(name).rows
 
     def _with_sources(self, **given: Data | None) -> Self:
-        """A new first source, such as likes, also ends those that came with the last one."""
+        """Return a copy with these sources. New likes, or photos, end those that came with the old."""
         new = {name: as_source(name, data) for name, data in given.items() if data is not None}
         gone = given if next(iter(given)) in new else new
         other = self.with_settings()

@@ -18,7 +18,7 @@ PERSONAL_ARTIFACTS = (MODEL, HELD_OUT, PAGE)
 
 
 def clean_models(job: Cleaning) -> None:
-    """A run keeps its parameters, its metrics and a study's page."""
+    """Delete old model versions and their files. A run keeps its parameters and metrics."""
     registry, freed = job.workspace.registry, set[str]()
     records = {record.info.run_id: record for record in registry.own_runs()}
     for catalog in (IMAGES, PRODUCTS):

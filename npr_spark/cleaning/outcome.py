@@ -48,6 +48,7 @@ class Cleaning(Steps):
         self.holding.append([where, what, until])
 
     def tables(self) -> list[ResultTable]:
+        """Return what went, what still holds a deleted user, and what failed."""
         tables = [
             ResultTable(
                 "Would delete" if self.dry_run else "Deleted", ["from", "what"], self.deleted

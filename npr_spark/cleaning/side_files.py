@@ -14,6 +14,7 @@ TABLES_WITH_USERS = ("likes", "items", "users", "rejected", "split")
 
 
 def clean_side_files(job: Cleaning) -> None:
+    """Delete old checkpoints and studies' tables, and erase users from the report and exports."""
     for study in STUDIES:
         with job.step(study):
             _drop_study_tables(job, study)
@@ -29,7 +30,7 @@ def clean_side_files(job: Cleaning) -> None:
 
 
 def _drop_study_tables(job: Cleaning, study: str) -> None:
-    """A study's next run makes them anew. Its pages stay."""
+    """Drop a study's old tables, which its next run makes anew. Its pages stay."""
     side = job.workspace.warehouse.namespace(study)
     for name in side.names():
         kept_until = side.log(name).commits()[0].time + job.work_retention
@@ -51,7 +52,7 @@ def _delete_checkpoints(job: Cleaning, folder: str) -> None:
 
 
 def _erase_from_exports(job: Cleaning, erasure: Erasure) -> None:
-    """Exports outside the warehouse are the user's, and are only named."""
+    """Erase users from the warehouse's exports, and name those elsewhere that hold any."""
     ours, theirs = f"{job.workspace.warehouse.folder}/_export", job.workspace.config.export.path
     for export in erasure.from_exports(ours, job.dry_run):
         job.deleted.append([export, "deleted users' rows"])

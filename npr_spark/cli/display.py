@@ -17,6 +17,7 @@ progress = Console(stderr=True, markup=False, emoji=False, highlight=False)
 
 
 def show_progress() -> None:
+    """Send the package's log to the terminal, with secrets hidden."""
     _redact_all_logs()
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("  %(message)s"))
@@ -27,7 +28,7 @@ def show_progress() -> None:
 
 @cache
 def _redact_all_logs() -> None:
-    """MLflow and its libraries name the URLs that they fail to reach."""
+    """Hide secrets in every logger's records. MLflow names the URLs that it fails to reach."""
     make = logging.getLogRecordFactory()
 
     def redacting(*arguments: Any, **named: Any) -> logging.LogRecord:
@@ -39,16 +40,19 @@ def _redact_all_logs() -> None:
 
 
 def heading(text: str) -> None:
+    """Print the name of a job or a step."""
     progress.print(text, style="bold")
 
 
 def verdict(word: str, subject: str, text: str) -> None:
+    """Print one line of `check`."""
     console.print(
         f"{word:<6}{subject:<11}{text}", style="" if word == "ok" else "red", soft_wrap=True
     )
 
 
 def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print rows as a table."""
     shown = Table(
         *(Column(name, overflow="fold") for name in columns),
         title=title,

@@ -12,7 +12,10 @@ from npr_spark.errors import ConfigError
 
 
 def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
-    """Relative paths, those in overrides too, are relative to the file."""
+    """Read a YAML file, and apply `key=value` overrides.
+
+    Relative paths, those in overrides too, are relative to the file.
+    """
     path = Path(path)
     try:
         settings = _parse(path.read_bytes(), str(path)) or {}
@@ -26,17 +29,17 @@ def load_config(path: str | Path, overrides: Iterable[str] = ()) -> Config:
 
 
 def config_of(settings: Mapping[str, Any]) -> Config:
-    """Relative paths are relative to the current folder."""
+    """Return the config with these settings. Relative paths are relative to the current folder."""
     return _checked(dict(settings), Path.cwd())
 
 
 def updated(config: Config, changes: Mapping[str, Any]) -> Config:
-    """With some nested settings changed."""
+    """Return the config with some nested settings changed."""
     return config_of(_merged(config.model_dump(exclude_unset=True), changes))
 
 
 def with_train_settings(config: Config, values: Mapping[str, Any]) -> Config:
-    """A key may be dotted, as in `l2.topic`."""
+    """Return the config with some `train` settings changed. A key may be dotted, as `l2.topic`."""
     for key, value in values.items():
         for name in reversed(key.split(".")):
             value = {name: value}

@@ -10,6 +10,8 @@ from npr_spark.config.sources import Source
 
 
 class CatalogFilters(Section):
+    """The filters that images and products both have."""
+
     eligible: str | None = None
     """A Spark SQL condition on the source's own columns, such as `in_stock`."""
     denied: Source | None = None
@@ -21,6 +23,8 @@ class CatalogFilters(Section):
 
 
 class ImageFilters(CatalogFilters):
+    """What may be listed of the images."""
+
     own_uploads: bool = False
     """Whether a user may be shown the items whose `owner_id` is theirs."""
     per_owner: PositiveInt | None = None
@@ -28,18 +32,23 @@ class ImageFilters(CatalogFilters):
 
 
 class ProductFilters(CatalogFilters):
+    """What may be listed of the products."""
+
     allowed_categories: list[str] = []
     """Paths whose products may be listed although they are underwear, adult or medical goods,
     weapons, alcohol or tobacco."""
 
 
 class Filters(Section):
+    """What may be listed, and for whom."""
+
     deleted_users: Source | None = None
     """`user_id`. They and their uploads are not ingested or listed, and `clean` erases them."""
     images: ImageFilters = ImageFilters()
     products: ProductFilters = ProductFilters()
 
     def sources(self) -> dict[str, Source]:
+        """Return the filters' own sources, by their dotted names."""
         named = {"deleted_users": self.deleted_users} | {
             f"{kind}.{name}": getattr(getattr(self, kind), name)
             for kind in ("images", "products")
@@ -49,6 +58,8 @@ class Filters(Section):
 
 
 class Gates(Section):
+    """When a job refuses to replace what is published."""
+
     max_drop: float = Field(default=0.3, gt=0, le=1)
     """How far a count of rows or of users served, or a context's coverage, may fall below the last
     good run's. `1` accepts anything."""
@@ -59,6 +70,8 @@ class Gates(Section):
 
 
 class Export(Section):
+    """Where and how `export` writes the lists."""
+
     path: Location | None = None
     """Each export is a new folder in this one. By default, `_export` in the warehouse."""
     format: Literal["parquet", "jsonl"] = "parquet"
@@ -66,6 +79,8 @@ class Export(Section):
 
 
 class Clean(Section):
+    """How long `clean` keeps things."""
+
     keep_days: float = Field(default=7, ge=0, le=36_500)
     """Tables' replaced files, training checkpoints and what studies and failed runs leave are kept
     this long. A query that still reads a replaced version fails once its files are deleted."""
@@ -73,4 +88,5 @@ class Clean(Section):
     """The latest versions of each model to keep, besides those in use."""
 
     def retention(self) -> timedelta:
+        """Return `keep_days` as a duration."""
         return timedelta(days=self.keep_days)

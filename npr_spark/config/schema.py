@@ -34,10 +34,13 @@ ListLength = Annotated[int, Field(ge=1, le=LIST_LENGTH)]
 
 
 def sqlite_uri(database: Path) -> str:
+    """Return MLflow's URI for a SQLite file."""
     return f"sqlite:///{quote(str(database))}"
 
 
 class Ingest(Section):
+    """Which rows `ingest` keeps."""
+
     max_rejected_share: Share = 0.05
     """The share of a source's rows that may be unusable, or have a bad value in one column.
     Past it, nothing is written."""
@@ -49,13 +52,17 @@ class Ingest(Section):
     """Then drop users with fewer likes. The paper keeps those with more than 10."""
 
     def drops_likes(self) -> bool:
+        """Return whether these settings may leave likes out."""
         return self.keeps_only_liked_items() or self.min_user_likes > 1
 
     def keeps_only_liked_items(self) -> bool:
+        """Return whether an item with no kept like leaves the catalog."""
         return self.min_item_likes > 0 or self.user_share < 1
 
 
 class Images(Section):
+    """How image files become vectors."""
+
     network: ModelName = "facebook/dinov2-small"
     """The Transformers vision model that reads `image` files: a hub id, or a folder."""
     revision: str | None = Field(default=None, min_length=1)
@@ -72,6 +79,8 @@ class Features(ContextSettings):
 
 
 class Sample(Section):
+    """How likes are held out, and how tuples are drawn."""
+
     validation: Share = 0.1
     """The share of likes that steers training. The paper uses 0.15."""
     test: Share = 0.05
@@ -89,6 +98,8 @@ class Sample(Section):
 
 
 class Evaluate(Section):
+    """What is scored on held-out likes."""
+
     k: list[ListLength] = Field(default=[5, 10, 20], min_length=1)
     """The list lengths to report."""
     max_users: PositiveInt = 10_000
@@ -97,6 +108,8 @@ class Evaluate(Section):
 
 
 class Recommend(Section):
+    """Which lists are written, by which model, and where."""
+
     k: ListLength = 20
     """The length of each user's list."""
     memory_mb: float = Field(default=128, ge=1)
@@ -119,10 +132,13 @@ class Recommend(Section):
         return self
 
     def in_production(self, version: int) -> Self:
+        """Return these settings for everyone's published lists, from a model version."""
         return self.model_copy(update={"model": version, "users": None, "table": IMAGE_LISTS})
 
 
 class Products(ProductSettings, Section):
+    """How product lists are made."""
+
     k: ListLength | None = None  # type: ignore[assignment]
     """The length of each user's list. By default, `recommend.k`."""
     seed: int | None = None  # type: ignore[assignment]
@@ -143,6 +159,8 @@ class Products(ProductSettings, Section):
 
 
 class Registry(Section):
+    """Where MLflow keeps the runs and the models."""
+
     tracking_uri: str | None = None
     """By default `MLFLOW_TRACKING_URI`, or else the workspace's on Databricks, or else SQLite in
     the `_mlflow` folder of a local warehouse."""
@@ -159,6 +177,8 @@ class Registry(Section):
 
 
 class Config(Section):
+    """All the settings."""
+
     warehouse: SchemaOrLocation
     """A folder or a URL, with one Delta table in each subfolder, or `catalog.schema`."""
     files: Location | None = None
@@ -205,17 +225,19 @@ class Config(Section):
         return location
 
     def in_catalog(self) -> bool:
+        """Return whether the warehouse is a schema."""
         return is_schema(self.warehouse)
 
     def folder(self) -> str:
-        """For all that is not a table."""
+        """Return the folder for all that is not a table."""
         return self.files or self.warehouse
 
     def home_folder(self) -> str:
-        """For the lock and MLflow's files. They stay in a local warehouse, whatever `files` is."""
+        """Return the folder of the lock and of MLflow's files: a local warehouse, or else `files`."""
         return self.folder() if self.in_catalog() or is_url(self.warehouse) else self.warehouse
 
     def tracking_uri(self) -> str:
+        """Return the URI of MLflow's tracking store."""
         if uri := self.mlflow.tracking_uri or os.environ.get("MLFLOW_TRACKING_URI"):
             return uri
         if on_databricks():
@@ -225,5 +247,5 @@ class Config(Section):
         return sqlite_uri(folder / DATABASE)
 
     def mlflow_folder(self) -> Path | None:
-        """Where MLflow's files go by default. None when the warehouse is not on this machine."""
+        """Return where MLflow's files go by default, or None for a remote warehouse."""
         return None if is_url(folder := self.home_folder()) else Path(folder, "_mlflow")

@@ -15,17 +15,18 @@ from npr_spark.settings import Share as Share
 
 
 def is_url(location: str) -> bool:
-    """True for `s3a://bucket/key` and for `dbfs:/folder` alike."""
+    """Return whether a location has a scheme, as `s3a://bucket/key` and `dbfs:/folder` do."""
     scheme, colon, _ = location.partition(":/")
     return bool(colon) and len(scheme) > 1 and "/" not in scheme
 
 
 def is_schema(name: str) -> bool:
-    """`catalog.schema`. A part with other characters goes in backticks, as in SQL."""
+    """Return whether a name is `catalog.schema`. A part may be in backticks, as in SQL."""
     return bool(re.fullmatch(r"(\w+|`[^`/]+`)\.(\w+|`[^`/]+`)", name))
 
 
 def in_sparks_own_catalog(schema: str) -> bool:
+    """Return whether a schema is in `spark_catalog`."""
     return schema.replace("`", "").startswith("spark_catalog.")
 
 

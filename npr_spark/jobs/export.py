@@ -15,7 +15,10 @@ log = logging.getLogger(__name__)
 
 
 def export(workspace: Workspace) -> list[str]:
-    """Returns the new folders. One is whole once it has a `_SUCCESS` file."""
+    """Write each table of lists to a new folder, and return those.
+
+    A folder is whole once it has a `_SUCCESS` file.
+    """
     config, folders = workspace.config, []
     root, now = config.export.path or f"{config.folder()}/_export", datetime.now(UTC)
     for name, catalog in {config.recommend.table: IMAGES, PRODUCT_LISTS: PRODUCTS}.items():

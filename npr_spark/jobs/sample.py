@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def sample(workspace: Workspace) -> None:
+    """Hold likes out, number the users, and write the tuples that training streams."""
     config, warehouse = workspace.config, workspace.warehouse
     settings, seed = config.sample, config.seed
     likes, items = warehouse.read("likes"), warehouse.read("items")

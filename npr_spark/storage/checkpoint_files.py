@@ -14,7 +14,7 @@ OURS = r"/\.?[0-9a-f]{32}-[^/]*\.safetensors(\.partial)?$"
 
 
 def checkpoints(folder: str, key: str, every_seconds: float) -> Checkpoints:
-    """`key` names the inputs and the settings."""
+    """Return the store for one training's checkpoints. `key` names its inputs and settings."""
     start = f"{folder}/{FOLDER}/{key}-"
 
     def read(name: str) -> dict[str, Tensor] | None:
@@ -28,5 +28,6 @@ def checkpoints(folder: str, key: str, every_seconds: float) -> Checkpoints:
 
 
 def checkpoint_files(folder: str, older_than: timedelta = timedelta()) -> list[str]:
+    """Return our checkpoint files under a folder that are at least this old."""
     found = files.older_than(f"{folder}/{FOLDER}", older_than)
     return [file for file in found if re.search(OURS, file)]

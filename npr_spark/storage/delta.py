@@ -47,7 +47,8 @@ class Table(ABC):
 
     @property
     @abstractmethod
-    def schema(self) -> pa.Schema: ...
+    def schema(self) -> pa.Schema:
+        """The columns and their types."""
 
     @property
     @abstractmethod
@@ -91,13 +92,16 @@ class DeltaLog(ABC):
         """Return a replaced version, or None if the log or the files no longer reach it."""
 
     @abstractmethod
-    def partition_columns(self) -> list[str]: ...
+    def partition_columns(self) -> list[str]:
+        """Return the columns that the table is partitioned by."""
 
     @abstractmethod
-    def properties(self) -> dict[str, str]: ...
+    def properties(self) -> dict[str, str]:
+        """Return the table's properties."""
 
     @abstractmethod
-    def set_properties(self, properties: Mapping[str, str]) -> None: ...
+    def set_properties(self, properties: Mapping[str, str]) -> None:
+        """Set some properties, in a commit that changes no rows."""
 
     @abstractmethod
     def replace(
@@ -106,7 +110,8 @@ class DeltaLog(ABC):
         """Create the table, or replace its rows and schema in one commit. Other properties stay."""
 
     @abstractmethod
-    def append(self, rows: Rows, metadata: str) -> None: ...
+    def append(self, rows: Rows, metadata: str) -> None:
+        """Add rows in one commit."""
 
     @abstractmethod
     def vacuum(self, dry_run: bool) -> int:

@@ -16,7 +16,10 @@ from npr_spark.databricks import is_volume
 
 
 def located(location: str) -> tuple[fs.FileSystem, str]:
-    """The location is spelled as Spark spells it: `s3a:`, and no percent-encoding."""
+    """Return a location's filesystem and its path there.
+
+    It is spelled as Spark spells it: `s3a:`, and no percent-encoding.
+    """
     scheme, _, rest = location.partition(":") if is_url(location) else ("file", ":", location)
     if scheme == "file":
         return fs.LocalFileSystem(), re.sub("^/+", "/", rest)
@@ -24,7 +27,7 @@ def located(location: str) -> tuple[fs.FileSystem, str]:
 
 
 def spark_location(location: str) -> str:
-    """On a cluster, Spark would look for a bare path on HDFS."""
+    """Return a location as Spark has to be given it. On a cluster, a bare path is on HDFS."""
     return f"file:{location}" if location.startswith("/") and not is_volume(location) else location
 
 
@@ -34,7 +37,7 @@ def without_patterns(path: str) -> str:
 
 
 def fingerprint(location: str) -> tuple[int, int] | None:
-    """A file's size and time of last change. None when there is no such file to be reached."""
+    """Return a file's size and time of last change, or None if it cannot be reached."""
     try:
         filesystem, path = located(location)
         info = filesystem.get_file_info(path)
@@ -44,7 +47,7 @@ def fingerprint(location: str) -> tuple[int, int] | None:
 
 
 def listing(location: str) -> list[tuple[str, int, int]] | None:
-    """The path, size and time of a file, or of all in a folder. None if it cannot be reached."""
+    """Return the path, size and time of a file or of all in a folder, or None if unreachable."""
     try:
         filesystem, path = located(location)
         found = [filesystem.get_file_info(path)]
@@ -75,12 +78,13 @@ def children(folder: str) -> list[str] | None:
 
 
 def older_than(folder: str, age: timedelta) -> list[str]:
+    """Return the files under a folder that have not changed for this long."""
     latest = (time.time() - age.total_seconds()) * 1e9
     return [folder + path for path, _, changed in listing(folder) or [] if changed < latest]
 
 
 def write(location: str, data: bytes) -> None:
-    """All or nothing."""
+    """Write a file, so that a reader gets all of it or none."""
     filesystem, path = located(location)
     folder, _, name = path.rpartition("/")
     filesystem.create_dir(folder)
@@ -105,17 +109,20 @@ def copy_whole(source: Path, target: Path) -> None:
 
 
 def delete(location: str) -> None:
+    """Delete a file."""
     filesystem, path = located(location)
     filesystem.delete_file(path)
 
 
 def delete_folder(location: str) -> None:
+    """Delete a folder with all in it, if there is one."""
     filesystem, path = located(location)
     with suppress(FileNotFoundError):
         filesystem.delete_dir(path)
 
 
 def content(location: str) -> bytes | None:
+    """Return a file's bytes, or None if it cannot be read."""
     try:
         filesystem, path = located(location)
         with filesystem.open_input_file(path) as file:

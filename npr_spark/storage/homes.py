@@ -28,12 +28,15 @@ class Subfolders:
     root: str
 
     def sql_name(self, name: str) -> str:
+        """Return a table's name in Spark SQL."""
         return f"delta.`{self.location(name).replace('`', '``')}`"
 
     def load(self, reader: DataFrameReader, name: str) -> DataFrame:
+        """Open a table with a reader."""
         return reader.load(self.location(name))
 
     def append(self, writer: DataFrameWriter, name: str) -> None:
+        """Add rows to a table with a writer."""
         writer.save(self.location(name))
 
     def names(self, session: Session) -> list[str]:
@@ -54,21 +57,25 @@ class Subfolders:
             files.write(f"{self.root}/{name}/{CLAIM}", b"")
 
     def is_claimed(self, name: str) -> bool:
+        """Return whether we made a table's folder."""
         return files.fingerprint(f"{self.root}/{name}/{CLAIM}") is not None
 
     def drop(self, session: Session, name: str) -> None:
+        """Delete a table with its files."""
         files.delete_folder(f"{self.root}/{name}")
 
     def namespace(self, study: str) -> Self:
+        """Return the home of a study's tables."""
         return replace(self, root=f"{self.root}/_{study}")
 
     def location(self, name: str) -> str:
+        """Return a table's folder, as Spark takes it."""
         return files.spark_location(f"{self.root}/{name}")
 
 
 @dataclass(frozen=True)
 class CatalogSchema:
-    """A schema of managed tables."""
+    """A schema of managed tables. Its methods do what those of `Subfolders` do."""
 
     schema: str
     """`catalog.schema`, as SQL spells it."""
@@ -93,6 +100,7 @@ class CatalogSchema:
         return sorted(match[1] for match in found if match)
 
     def claim(self, session: Session, name: str) -> None:
+        """Create the schema if need be, and refuse a name that another table has or had."""
         spark = session()
         if not spark.catalog.databaseExists(self.schema):
             spark.sql(f"CREATE SCHEMA IF NOT EXISTS {self.schema}")

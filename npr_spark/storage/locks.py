@@ -18,7 +18,7 @@ def can_lock(folder: str) -> bool:
 
 @contextmanager
 def only_writer(folder: str, name: str) -> Iterator[None]:
-    """The system frees the lock however its holder ends."""
+    """Hold a lock, or raise `BusyError`. The system frees it however its holder ends."""
     if not can_lock(folder):
         yield
         return

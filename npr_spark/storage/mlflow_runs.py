@@ -28,7 +28,7 @@ MODEL_DATA = f"{MODEL}/data/{DATA}"
 
 @dataclass(frozen=True)
 class Run:
-    """It can be sent to a worker."""
+    """An MLflow run, which can be sent to a worker."""
 
     tracking_uri: str
     id: str
@@ -40,29 +40,34 @@ class Run:
         return MlflowClient(self.tracking_uri)
 
     def log_params(self, params: Mapping[str, object]) -> None:
+        """Record settings, as text."""
         self.client.log_batch(self.id, params=[Param(k, str(v)) for k, v in params.items()])
 
     def log_metrics(self, metrics: Mapping[str, float], step: int = 0) -> None:
+        """Record metrics, unless the run is another warehouse's."""
         now = int(time.time() * 1000)
         if self.is_ours:
             self.client.log_batch(self.id, [Metric(k, v, now, step) for k, v in metrics.items()])
 
     def epoch_logger(self, stage: str) -> Callable[[dict[str, float]], None]:
-        """Logs each call's metrics as the next step."""
+        """Return a function that logs each call's metrics as the next step."""
         epochs = count(1)
         return lambda metrics: self.log_metrics(
             {f"{stage}/{name}": value for name, value in metrics.items()}, next(epochs)
         )
 
     def history(self, metric: str) -> list[float]:
+        """Return a metric's values, step by step."""
         steps = self.client.get_metric_history(self.id, metric)
         return [step.value for step in sorted(steps, key=lambda step: step.step)]
 
     def log_text(self, name: str, text: str) -> None:
+        """Store a text as an artifact, unless the run is another warehouse's."""
         if self.is_ours:
             self.client.log_text(self.id, text, name)
 
     def tag(self, name: str) -> str | None:
+        """Return a tag's value, or None."""
         return self.client.get_run(self.id).data.tags.get(name)
 
     def set_tag(self, name: str, value: str) -> None:
@@ -95,7 +100,7 @@ class Run:
 
     @contextmanager
     def folder(self, name: str) -> Iterator[Path]:
-        """A scratch folder that ends up among the run's artifacts."""
+        """Yield a scratch folder, whose files then become the artifacts under `name`."""
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
             self.client.log_artifacts(self.id, scratch, name)
@@ -119,5 +124,6 @@ class Run:
             )
 
     def files(self, name: str = MODEL_DATA) -> ModelFiles:
+        """Return a folder of the artifacts, by default the registered model's data."""
         root = self.client.get_run(self.id).info.artifact_uri
         return ModelFiles(f"{root}/{name}".rstrip("/"), self.tracking_uri)

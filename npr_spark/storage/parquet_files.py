@@ -22,7 +22,7 @@ Reader = Callable[[Sequence[str]], Iterator[Chunk]]
 
 
 def by_partition(files: Sequence[str], column: str) -> dict[str, list[str]]:
-    """The files of each value of a partition column."""
+    """Return the files of each value of a partition column."""
     groups = defaultdict(list)
     for file in files:
         groups[file.rpartition(f"/{column}=")[2].partition("/")[0]].append(file)
@@ -30,6 +30,7 @@ def by_partition(files: Sequence[str], column: str) -> dict[str, list[str]]:
 
 
 def row_groups(files: Sequence[str], columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
+    """Yield the files' rows, a row group at a time."""
     for file in files:
         filesystem, path = located(file)
         with filesystem.open_input_file(path) as source:
@@ -39,16 +40,19 @@ def row_groups(files: Sequence[str], columns: Sequence[str] | None = None) -> It
 
 
 def row_count(files: Sequence[str]) -> int:
+    """Return the number of rows in the files, from their footers."""
     places = map(located, files)
     return sum(pq.read_metadata(path, filesystem=system).num_rows for system, path in places)
 
 
 def read_with_arrow(files: Sequence[str]) -> Iterator[Chunk]:
+    """Yield each row group as NumPy columns."""
     for table in row_groups(files):
         yield {name: np.asarray(table[name]) for name in table.column_names}
 
 
 def read_with_petastorm(files: Sequence[str]) -> Iterator[Chunk]:
+    """Yield each row group as NumPy columns, through Petastorm's batch reader."""
     # pyarrow warns Petastorm, on every call, of the changes that pin it to pyarrow 14.
     warnings.filterwarnings("ignore", category=FutureWarning, module="petastorm")
     from petastorm import make_batch_reader
@@ -77,6 +81,7 @@ READERS: dict[str, Reader] = {"arrow": read_with_arrow, "petastorm": read_with_p
 
 
 def choose_reader(name: str) -> str:
+    """Return the key of READERS that `train.reader` stands for on this machine."""
     if name == "petastorm":
         require_extra("petastorm", "train.reader=petastorm")
     return "petastorm" if name != "arrow" and is_installed("petastorm") else "arrow"

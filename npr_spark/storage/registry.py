@@ -34,12 +34,14 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Version:
+    """A registered model's version, and the run that made it."""
+
     number: int
     run: Run
 
 
 class Registry:
-    """It changes and deletes only what its warehouse made.
+    """A warehouse's runs and registered models. It changes and deletes only what that made.
 
     `recorded_versions` returns the versions that the warehouse's tables say it made, for the
     setting `image_model` or `product_model`. Runs of release 0.4 carry no id.
@@ -85,7 +87,7 @@ class Registry:
     def run(
         self, name: str, *, parent: Run | None = None, key: str | None = None, resume: bool = True
     ) -> Iterator[Run]:
-        """An earlier run with this `key` is resumed, or else marked as killed."""
+        """Yield a new run. An earlier one with this `key` is resumed, or else marked as killed."""
         earlier = self._keyed(key) if key else []
         if earlier and resume:
             self.client.update_run(run_id := earlier[0].info.run_id, "RUNNING")
@@ -104,6 +106,7 @@ class Registry:
             self.client.set_terminated(run.id, status)
 
     def finished(self, key: str) -> Run | None:
+        """Return a finished run that has this key, if there is one."""
         done = (run.info.run_id for run in self._keyed(key) if run.info.status == "FINISHED")
         return next((Run(self.client.tracking_uri, run_id) for run_id in done), None)
 
@@ -125,6 +128,7 @@ class Registry:
             )
 
     def register(self, name: str, run: Run) -> Version:
+        """Make a run's model the next version of a registered model."""
         self.require_own(name)
         try:
             self.client.create_registered_model(name)
@@ -134,13 +138,14 @@ class Registry:
         return self._new_version(name, run, replaced="0")
 
     def set_champion(self, name: str, version: Version) -> None:
-        """It remembers the champion that it replaces."""
+        """Move the alias to a version, which remembers the champion that it replaces."""
         self.require_own(name)
         if last := self.find_champion(name):
             self.client.set_model_version_tag(name, str(version.number), REPLACED_TAG, last.number)
         self.reinstate(name, version)
 
     def reinstate(self, name: str, version: Version) -> None:
+        """Move the alias back to an earlier champion."""
         self.client.set_registered_model_alias(name, CHAMPION, str(version.number))
 
     def keeps_a_copy(self, name: str, version: Version) -> bool:
@@ -169,10 +174,11 @@ class Registry:
                 self.republish(name, version)
 
     def version(self, name: str, number: int) -> Version:
+        """Return a version by its number."""
         return self.resolve(name, number)
 
     def replaced_by(self, name: str, version: Version) -> Version | None:
-        """The champion before this one, unless it has been deleted or is another warehouse's."""
+        """Return the champion before a version, unless that is deleted or another warehouse's."""
         tags = self.client.get_model_version(name, str(version.number)).tags
         earlier = self._find(name, number) if (number := int(tags.get(REPLACED_TAG, 0))) else None
         return earlier if earlier and earlier.run.is_ours else None
@@ -188,9 +194,11 @@ class Registry:
         return version
 
     def champion(self, name: str) -> Version:
+        """Return the champion, or raise if there is none."""
         return self.resolve(name, CHAMPION)
 
     def find_champion(self, name: str) -> Version | None:
+        """Return the champion, or None."""
         return self._find(name, CHAMPION)
 
     def aliases(self, name: str) -> dict[str, int]:
@@ -283,7 +291,7 @@ class Registry:
         return list(filter(self._owns, found))
 
     def _experiment(self) -> str:
-        """An experiment decides where its runs' files go, which must not be another warehouse."""
+        """Return the id of our experiment, whose files must not go to another warehouse."""
         for name in (self.experiment, self._suffixed(self.experiment)):
             if not (found := self.client.get_experiment_by_name(name)):
                 return self.client.create_experiment(name, self.artifact_root)

@@ -88,7 +88,7 @@ def require_lasting_catalog(spark: SparkSession, config: Config) -> None:
 
 
 def _connected(server: str, properties: Mapping[str, str]) -> SparkSession:
-    """The server gives each client a session of its own, and has to have Delta itself."""
+    """Return a session of our own on a Connect server, which has to have Delta itself."""
     require_extra("connect", "Spark Connect")
     from pyspark.sql.connect.client.retries import DefaultPolicy
 

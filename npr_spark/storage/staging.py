@@ -14,7 +14,7 @@ ADVICE = "Set `files` to a folder or URL that they all share, such as a volume o
 
 
 def staged_files(folder: str, key: str) -> list[str] | None:
-    """None unless `folder` holds a whole copy of the version that `key` names."""
+    """Return the files of a whole copy of the version that `key` names, or None."""
     listed = files.content(f"{folder}/{key}.txt")
     return None if listed is None else [f"{folder}/{x}" for x in listed.decode().splitlines()]
 
@@ -25,7 +25,7 @@ def is_outdated(folder: str, key: str) -> bool:
 
 
 def stage(rows: DataFrame, partition_by: Sequence[str], folder: str, key: str) -> list[str]:
-    """The copy replaces the last one. The executors write it, so the driver holds no rows."""
+    """Replace the last copy with one of these rows, and return its files. Executors write it."""
     files.delete_folder(folder)
     rows.write.partitionBy(*partition_by).parquet(
         files.spark_location(copy := f"{folder}/{uuid4().hex}")

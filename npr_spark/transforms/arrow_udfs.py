@@ -10,12 +10,15 @@ TableFunction = Callable[[pa.Table], pa.Table]
 
 
 def map_batches(rows: DataFrame, function: TableFunction, schema: pa.Schema) -> DataFrame:
+    """Return what a function makes of each batch of rows."""
     return flat_map_batches(rows, lambda table: [function(table)], schema)
 
 
 def flat_map_batches(
     rows: DataFrame, function: Callable[[pa.Table], Iterable[pa.Table]], schema: pa.Schema
 ) -> DataFrame:
+    """Return all the tables that a function makes of each batch of rows."""
+
     def apply(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
             for table in function(pa.Table.from_batches([batch])):
@@ -25,6 +28,8 @@ def flat_map_batches(
 
 
 def map_groups(rows: DataFrame, key: str, function: TableFunction, schema: pa.Schema) -> DataFrame:
+    """Return what a function makes of each group of rows that share a key."""
+
     def apply(group: pa.Table) -> pa.Table:
         return _conformed(function(group), schema)
 
@@ -32,7 +37,7 @@ def map_groups(rows: DataFrame, key: str, function: TableFunction, schema: pa.Sc
 
 
 def arrow_schema(rows: DataFrame, *columns: str) -> pa.Schema:
-    """Of these columns alone: Spark 4.2 cannot convert a timestamp without being given a zone."""
+    """Return some columns' Arrow schema. Spark 4.2 cannot convert a timestamp with no zone."""
     return to_arrow_schema(rows.select(*columns).schema)
 
 

@@ -5,18 +5,18 @@ from pyspark.sql import functions as F
 
 
 def uniform(seed: int, *columns: str) -> Column:
-    """A number in [0, 1) that the seed and these columns' values decide."""
+    """Return a number in [0, 1) that the seed and these columns' values decide."""
     digest = F.xxhash64(F.lit(seed), *(F.col(name).cast("string") for name in columns))
     return F.shiftrightunsigned(digest, 11) / 2.0**53
 
 
 def sample_of(rows: DataFrame, size: int, seed: int, *columns: str) -> DataFrame:
-    """About this many rows, or all if there are fewer."""
+    """Return about this many rows, or all if there are fewer."""
     return rows.where(uniform(seed, *columns) < size / max(rows.count(), 1))
 
 
 def bucket(column: str, buckets: int) -> Column:
-    """The same as `ids.bucket_of`, which the registered model uses without Spark."""
+    """Return each id's bucket, as `ids.bucket_of` does without Spark."""
     return (F.crc32(F.col(column).cast("string").cast("binary")) % buckets).cast("int")
 
 

@@ -8,7 +8,7 @@ from pyspark.sql import types as T
 
 
 def as_ids(name: str, kind: T.DataType) -> Column:
-    """Null for text that is not how a number of that type is written, such as `007`."""
+    """Return a column as ids of a type. Text such as `007`, which no number is, gives null."""
     text = F.col(name).cast("string")
     return F.when(text.try_cast(kind).cast("string") == text, text.try_cast(kind)).alias(name)
 
@@ -36,6 +36,7 @@ def closed_up(lists: DataFrame, list_column: str) -> DataFrame:
 
 
 def one_row_a_user(lists: DataFrame) -> DataFrame:
+    """Return each user's list as one row, with `items` in the order of their ranks."""
     shared = [name for name in ("source", "model_version", "generated_at") if name in lists.columns]
     entry = F.struct("rank", *(n for n in lists.columns if n not in ("user_id", "rank", *shared)))
     return lists.groupBy("user_id", *shared).agg(F.sort_array(F.collect_list(entry)).alias("items"))
