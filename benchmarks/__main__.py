@@ -27,6 +27,7 @@ BENCHMARKS = {
     "index": "scoring.index",
     "paper-speed": "paper_recipe.speed",
     "paper-recall": "paper_recipe.recall",
+    "fixed-cost": "fixed_cost.floors",
     "sessions": "sessions.sessions",
     "interfaces": "interfaces.jobs",
     "serving": "interfaces.serving",

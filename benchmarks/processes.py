@@ -42,7 +42,8 @@ def measured(command: Sequence[object], log: Path, exit_code: int = 0) -> Cost:
         started = time.perf_counter()
         process = subprocess.Popen(map(str, command), stdout=output, stderr=output, env=environment)
         while process.poll() is None:
-            job = ["start", *(line for line in log.read_text().split("\n") if line in JOBS)][-1]
+            headings = (line.partition(" and ")[0] for line in log.read_text().split("\n"))
+            job = ["start", *(name for name in headings if name in JOBS)][-1]
             with suppress(psutil.NoSuchProcess):
                 peaks[job] = max(peaks.get(job, 0), _gigabytes(psutil.Process(process.pid)))
             with suppress(subprocess.TimeoutExpired):
@@ -55,6 +56,17 @@ def measured(command: Sequence[object], log: Path, exit_code: int = 0) -> Cost:
         for job, took in re.findall(r"(\w+) took ([\d.]+) s", log.read_text())
     }
     return Cost(seconds, max(peaks.values()), jobs)
+
+
+def seconds_of(command: Sequence[object], log: Path) -> float:
+    """Return a command's time. Unlike `measured`, it takes no CPU time to watch the memory."""
+    with log.open("w") as output:
+        started = time.perf_counter()
+        arguments = list(map(str, command))
+        subprocess.run(
+            arguments, stdout=output, stderr=output, env=servers.environment(), check=True
+        )
+        return time.perf_counter() - started
 
 
 def _gigabytes(process: psutil.Process) -> float:

@@ -131,7 +131,7 @@ class Recommender:
         return self._workspace().warehouse.read(name).rows
 
     def _with_sources(self, **given: Data | None) -> Self:
-        """Return a copy with these sources. New likes, or photos, end those that came with the old."""
+        """Return a copy with these sources. New likes or photos end those given with the old."""
         new = {name: as_source(name, data) for name, data in given.items() if data is not None}
         gone = given if next(iter(given)) in new else new
         other = self.with_settings()

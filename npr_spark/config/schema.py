@@ -233,7 +233,7 @@ class Config(Section):
         return self.files or self.warehouse
 
     def home_folder(self) -> str:
-        """Return the folder of the lock and of MLflow's files: a local warehouse, or else `files`."""
+        """Return the folder of the lock and MLflow's files: a local warehouse, or else `files`."""
         return self.folder() if self.in_catalog() or is_url(self.warehouse) else self.warehouse
 
     def tracking_uri(self) -> str:
