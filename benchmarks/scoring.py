@@ -8,14 +8,13 @@ import numpy as np
 import torch
 
 from benchmarks.data_sets import DataSet, K, brute_force
-from benchmarks.in_memory import fitted, training_data
 from benchmarks.measure import Rows, best_device, timed
 from benchmarks.synthetic import PAPER_LARGE, like_matrix
-from npr_spark.models.factors import Factors
-from npr_spark.models.recipes.presets import DefaultSettings
-from npr_spark.models.reranked import Reranked
+from npr_spark.core.devices import tensors_in
+from npr_spark.models.hybrid.config import HybridConfig
+from npr_spark.models.hybrid.model import Hybrid
 from npr_spark.ranking.lists import Lists
-from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.scorer import Factors, Users
 from npr_spark.ranking.top_k import top_k
 
 FACTORS, REPEATS = 100, 5
@@ -35,14 +34,17 @@ def top_k_core(_data: Path, _output: Path) -> Rows:
     everyone, peer = np.arange(len(users)), AlternatingLeastSquares(FACTORS)
     peer.user_factors, peer.item_factors = users, items
     scorer = Factors(torch.from_numpy(items)).to(best_device())
-    rivals = {
+    rankers = {
         "implicit": partial(peer.recommend, everyone, legacy(likes), K),
         "npr-spark": partial(top_k, scorer, Users(users, likes), likes, K),
     }
     with threadpool_limits(1, "blas"):  # faster for implicit. PyTorch has a BLAS of its own.
-        times = [[timed(rival)[1] for rival in rivals.values()] for _ in range(REPEATS)]
+        times = [[timed(ranker)[1] for ranker in rankers.values()] for _ in range(REPEATS)]
     theirs, ours = np.median(times, axis=0)
-    lists, exact = rivals["npr-spark"](), brute_force(lambda u: users[u] @ items.T, everyone, likes)
+    lists, exact = (
+        rankers["npr-spark"](),
+        brute_force(lambda u: users[u] @ items.T, everyone, likes),
+    )
     yield {
         "implicit seconds": theirs,
         "npr-spark seconds": ours,
@@ -54,15 +56,14 @@ def top_k_core(_data: Path, _output: Path) -> Rows:
 
 def index(data: Path, _output: Path) -> Rows:
     """The share of the exact lists that the index's lists hold, on real likes and on 2M items."""
-    exact = DefaultSettings(index_from_items=2**62)
+    exact = HybridConfig(index_from_items=2**62)
     short = replace(exact, temperature=0.15, epochs=4, final_epochs=1)
     catalogs = {
         "gowalla": (DataSet.load(data / "gowalla").likes, exact),
         "synthetic": (like_matrix(*HUGE_CATALOG), short),
     }
     for name, (likes, settings) in catalogs.items():
-        scorer = fitted(training_data(likes, {}), settings).scorer()
-        assert isinstance(scorer, Reranked)
+        scorer = Hybrid(settings).fit(likes).scorer()
         indexed, building = timed(scorer.indexed)
         sample = likes[np.random.default_rng(0).permutation(likes.shape[0])[:SAMPLED_USERS]]
         top_k(indexed, Users.from_likes(sample[:1]), sample[:1], K)  # opens the index
@@ -78,7 +79,7 @@ def index(data: Path, _output: Path) -> Rows:
             "indexed ms a user": 1000 * fast / SAMPLED_USERS,
             "build seconds": building,
             "index MB": indexed.index.nbytes / 1e6,
-            "item side MB": sum(t.nbytes for t in indexed.tensors().values()) / 1e6,
+            "item side MB": sum(t.nbytes for t in [indexed.index, *tensors_in(indexed)]) / 1e6,
         }
 
 

@@ -6,8 +6,6 @@ from pydantic import Field, PositiveInt
 
 from npr_spark.settings import Section
 
-ContextName = Literal["geo", "nearby", "topic", "visual"]
-
 
 class Geo(Section):
     """Settings of the regions."""

@@ -14,7 +14,7 @@ from mlflow import MlflowException
 from safetensors import SafetensorError
 
 from npr_spark.config.schema import Evaluate
-from npr_spark.errors import DataError
+from npr_spark.errors import DataError, SetupError
 from npr_spark.evaluation.gate import ENOUGH_USERS, GATE_K, GATE_USERS
 from npr_spark.evaluation.scores import Scores
 from npr_spark.ids import as_int64
@@ -59,7 +59,7 @@ def reading(version: Version) -> Iterator[None]:
     """Turn whatever reading this version's files may raise into `UnreadableVersionError`."""
     try:
         yield
-    except (OSError, ValueError, MlflowException, SafetensorError, DataError) as error:
+    except (OSError, ValueError, MlflowException, SafetensorError, DataError, SetupError) as error:
         cause = str(error).partition("\n")[0]
         raise UnreadableVersionError(
             f"the files of version {version.number} cannot be read ({cause})"

@@ -3,52 +3,51 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from npr_spark.config.train import Train
-from npr_spark.core.arrays import Array, indicator, listed_among, to_matrix
+from npr_spark.core.arrays import Array, to_matrix
 from npr_spark.errors import DataError
-from npr_spark.features.contexts import CONTEXTS, contexts_of
-from npr_spark.models.attributes import UserAttributes
-from npr_spark.models.recipes.presets import WITHOUT_ITEM_CONTEXTS
+from npr_spark.features.contexts import contexts_of
 from npr_spark.models.versions.manifest import NETWORK_FILE
 from npr_spark.storage.delta import shared_lineage
 from npr_spark.storage.metadata import TableMetadata
-from npr_spark.storage.parquet_files import READERS, by_partition, choose_reader, row_groups
+from npr_spark.storage.parquet_files import READERS, Reader, by_partition, choose_reader, row_groups
 from npr_spark.storage.warehouse import Warehouse
-from npr_spark.training.data import TrainingData
+from npr_spark.training.data import Chunk, TrainingData, UserAttributes
 from npr_spark.training.splits import POSITIVES, Bucket
-from npr_spark.training.team import Team
-from npr_spark.transforms.arrow_udfs import arrow_schema
-from npr_spark.transforms.split import order
+
+SPLIT_COLUMNS = ("user_id", "user", "item", "split", "later")
+MOST_TUPLES_KEPT = 4_000_000  # about 64 MB
 
 
 @dataclass(frozen=True)
 class TrainingInputs:
-    """Each mapping is by table."""
+    """One version of each table. It can be sent to a worker, and each mapping is by table."""
 
     files: Mapping[str, Sequence[str]]
     versions: Mapping[str, int]
     metadata: Mapping[str, TableMetadata]
     split_schema: pa.Schema
     tuple_columns: Sequence[str]
+    tuple_count: int
     context_widths: Mapping[str, int]
     has_attributes: bool
     reader: str
 
     @classmethod
     def pin(cls, warehouse: Warehouse, settings: Train) -> Self:
+        """Return the latest tables, or raise `DataError` if they do not suit the settings."""
         reader = choose_reader(settings.reader)
         tables = {name: warehouse.read(name) for name in ("items", "split", "tuples")}
         if settings.contexts != [] and contexts_of(tables["items"].columns):
             tables |= {n: warehouse.read(n) for n in ("item_features", "context_transforms")}
-        split, tuples = tables["split"].rows, tables["tuples"]
+        split, tuples = tables["split"], tables["tuples"]
         if tuples.metadata.attributes:
             tables["user_attributes"] = warehouse.read("user_attributes")
         shared_lineage(*tables.values())
@@ -57,63 +56,56 @@ class TrainingInputs:
                 f"the tuples are for the {tuples.metadata.recipe} recipe. "
                 f"Run sample with train.recipe={settings.recipe}."
             )
-        if bool(order(split)) != bool(settings.recency):
+        if ("later" in split.columns) != settings.recency:
             raise DataError("train.recency has changed since the likes were split. Run sample.")
         widths = tables["item_features"].metadata.widths if "item_features" in tables else {}
         return cls(
             files={name: warehouse.files(table) for name, table in tables.items()},
             versions={name: table.version for name, table in tables.items()},
             metadata={name: table.metadata for name, table in tables.items()},
-            split_schema=arrow_schema(split, "user_id", "user", "item", "split", *order(split)),
+            split_schema=pa.schema(field for field in split.schema if field.name in SPLIT_COLUMNS),
             tuple_columns=tuples.columns,
+            tuple_count=tuples.count(),
             context_widths=widths,
             has_attributes="user_attributes" in tables,
             reader=reader,
         ).narrowed(settings)
 
+    def context_names(self) -> list[str]:
+        """Return the item contexts, and `attributes` if the users have any."""
+        return (
+            [*self.context_widths, "attributes"] if self.has_attributes else [*self.context_widths]
+        )
+
     def narrowed(self, settings: Train) -> Self:
-        """With only the contexts that the settings choose."""
-        available = [*self.context_widths, *["attributes"] * self.has_attributes]
-        chosen: Sequence[str] | None = settings.contexts
-        if chosen is None:
-            chosen = [name for name in available if _suits(name, settings.recipe)]
-        if missing := [name for name in chosen if name not in available]:
-            raise DataError(f"train.contexts names {missing[0]}, which the data does not have")
+        """Return the inputs with only the contexts that the settings choose."""
+        chosen = settings.settings().choose_contexts(self.context_names(), settings.contexts)
         widths = {name: width for name, width in self.context_widths.items() if name in chosen}
         return replace(self, context_widths=widths, has_attributes="attributes" in chosen)
 
-    def item_ids(self) -> pa.Array:
+    def data(self) -> TrainingData:
+        """Return the data to fit on. It holds the items' contexts, and streams the likes."""
         numbered = pa.concat_tables(row_groups(self.files["items"], ["item", "item_id"]))
-        return numbered.sort_by("item")["item_id"].combine_chunks()
+        item_ids = numbered.sort_by("item")["item_id"].combine_chunks()
+        sampled, split = self.metadata["tuples"], by_partition(self.files["split"], "bucket")
+        users = sampled.sizes["last_user"] + 1
 
-    def data(self, items: int) -> TrainingData:
-        tuples, users = self.files["tuples"], self.metadata["tuples"].sizes["last_user"] + 1
-        staged = "stage" in self.tuple_columns
-        stages = by_partition(tuples, "stage") if staged else dict.fromkeys(POSITIVES, tuples)
+        def bucket(number: int) -> Bucket:
+            groups = list(row_groups(split[str(number)], self.split_schema.names))
+            rows = pa.concat_tables(groups or [self.split_schema.empty_table()])
+            return Bucket(rows, len(item_ids))
+
         return TrainingData(
             users=users,
-            items=items,
-            buckets=self.metadata["tuples"].buckets,
-            contexts=self._contexts(items),
-            files={
-                stage: [
-                    (int(bucket), file)
-                    for bucket, files in by_partition(stages[stage], "bucket").items()
-                    for file in files
-                ]
-                for stage in POSITIVES
-            },
-            read=READERS[self.reader],
+            item_ids=item_ids,
+            buckets=sampled.buckets,
+            bucket=bucket,
+            sizes=sampled.sizes,
+            contexts=self._contexts(len(item_ids)),
+            files={stage: self._tuple_files(stage) for stage in POSITIVES},
+            read=self._reader(),
             attributes=self._attributes(users) if self.has_attributes else None,
         )
-
-    def buckets(self, items: int, team: Team) -> Iterator[tuple[int, Bucket]]:
-        numbers = filter(team.owns, range(self.metadata["tuples"].buckets))
-        return ((number, self.bucket(number, items)) for number in numbers)
-
-    def bucket(self, number: int, items: int) -> Bucket:
-        groups = list(row_groups(self._split_files[str(number)], self.split_schema.names))
-        return Bucket(pa.concat_tables(groups or [self.split_schema.empty_table()]), items)
 
     def save_transforms(self, folder: Path) -> None:
         """Store the fitted contexts and their image network, which `features` may later change."""
@@ -127,18 +119,29 @@ class TrainingInputs:
             network = metadata.model_dump(include={"image_network", "image_revision"})
             (folder / NETWORK_FILE).write_text(json.dumps(network))
 
-    @cached_property
-    def _split_files(self) -> dict[str, list[str]]:
-        return by_partition(self.files["split"], "bucket")
+    def _tuple_files(self, stage: str) -> list[tuple[int, str]]:
+        files = self.files["tuples"]
+        if "stage" in self.tuple_columns:
+            files = by_partition(files, "stage")[stage]
+        buckets = by_partition(files, "bucket").items()
+        return [(int(bucket), file) for bucket, own in buckets for file in own]
+
+    def _reader(self) -> Reader:
+        """Return the reader. Few tuples are kept after their first pass: opening it is slow."""
+        read = READERS[self.reader]
+        if self.tuple_count > MOST_TUPLES_KEPT:
+            return read
+        chunks_of = cache(lambda file: list(read([file])))
+
+        def read_once(files: Sequence[str]) -> Iterator[Chunk]:
+            return (chunk for file in files for chunk in chunks_of(file))
+
+        return read_once
 
     def _attributes(self, users: int) -> UserAttributes | None:
-        """None if only users without likes have any."""
+        """Return None if only users without likes have any."""
         groups = list(row_groups(self.files["user_attributes"]))
-        rows = pa.concat_tables(groups) if groups else None
-        if not rows or not len(values := pc.list_flatten(rows["attributes"]).unique().sort()):
-            return None
-        held, user = listed_among(rows["attributes"], values).tocoo(), np.asarray(rows["user"])
-        return UserAttributes(values, indicator(user[held.row], held.col, (users, len(values))))
+        return UserAttributes.of(pa.concat_tables(groups), users) if groups else None
 
     def _contexts(self, items: int) -> dict[str, Array]:
         widths = self.context_widths
@@ -147,9 +150,3 @@ class TrainingInputs:
             for name, matrix in matrices.items():
                 matrix[np.asarray(group["item"])] = to_matrix(group[name], widths[name])[0]
         return matrices
-
-
-def _suits(context: str, recipe: str) -> bool:
-    if recipe == "default" or context not in CONTEXTS:
-        return True
-    return recipe not in WITHOUT_ITEM_CONTEXTS and CONTEXTS[context].in_paper

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from npr_spark.models.versions.item_side import ItemSide
-from npr_spark.models.versions.reasons import reasons
+from npr_spark.ranking.reasons import reasons
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.workspace import Workspace
 
@@ -71,7 +71,7 @@ def by_user(lists: pa.Table) -> RowsByUser:
 
 def user_views(workspace: Workspace, lists: RowsByUser, model: ModelFiles) -> list[UserView]:
     """Return each user's likes, and their list with its reasons. `model` made the lists."""
-    items, contexts = model.item_side(), model.manifest().contexts
+    items = model.item_side()
     inputs, views = model.rows_of(list(lists)), []
     if (liked := _todays_likes(workspace, list(lists), model)) is not None:
         inputs = inputs.append_column("liked", liked)
@@ -79,7 +79,7 @@ def user_views(workspace: Workspace, lists: RowsByUser, model: ModelFiles) -> li
         user, source = inputs.slice(place, 1), rows[0]["source"]
         images = [ListedImage(row["rank"], row["item_id"], row["score"]) for row in rows]
         if source == "model":
-            images = _explained(images, items, user, contexts)
+            images = _explained(images, items, user)
         (likes,) = items.ids_of(items.users(user).likes).to_pylist()
         views.append(UserView(user_id, source, likes, images))
     return views
@@ -103,16 +103,14 @@ def with_titles(workspace: Workspace, lists: RowsByUser) -> RowsByUser:
     }
 
 
-def _explained(
-    images: Sequence[ListedImage], items: ItemSide, user: pa.Table, contexts: Mapping[str, int]
-) -> list[ListedImage]:
+def _explained(images: Sequence[ListedImage], items: ItemSide, user: pa.Table) -> list[ListedImage]:
     """Return a list with its reasons. An item that came after training has none."""
     numbers = pc.index_in(pa.array([image.item_id for image in images]), items.item_ids)
     explained = list(images)
     if len(places := np.flatnonzero(numbers.is_valid())):
         listed = np.array(numbers.drop_null(), np.int64)
         scores = np.array([images[place].score for place in places])
-        found = reasons(items.scorer, items.users(user), listed, scores, contexts)
+        found = reasons(items.scorer, items.users(user), listed, scores)
         nearest = items.item_ids.take(found.nearest_likes).to_pylist() or [None] * len(places)
         for n, place in enumerate(places):
             added = {signal: float(parts[n]) for signal, parts in found.added.items()}

@@ -7,7 +7,7 @@ from uuid import uuid4
 import pyarrow as pa
 
 from npr_spark.core.arrays import to_matrix
-from npr_spark.models.versions.item_side import ItemSide, Rules
+from npr_spark.models.versions.item_side import Constraints, ItemSide
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.storage.parquet_files import row_groups
 
@@ -19,7 +19,7 @@ class TodaysItems:
     files: ModelFiles
     device: str
     new_item_files: tuple[str, ...] = ()
-    rules: Rules = field(default_factory=Rules, compare=False)
+    rules: Constraints = field(default_factory=Constraints, compare=False)
     token: str = field(default_factory=lambda: uuid4().hex)
 
     def __call__(self) -> ItemSide:
@@ -42,6 +42,6 @@ def _loaded(today: TodaysItems) -> ItemSide:
     items = today.files.item_side(today.device)
     if groups := today.new_rows():
         new, widths = pa.concat_tables(groups), today.files.manifest().contexts
-        contexts = [to_matrix(new[name], width)[0] for name, width in widths.items()]
+        contexts = {name: to_matrix(new[name], width)[0] for name, width in widths.items()}
         items = items.with_items(new["item_id"].combine_chunks(), contexts)
     return replace(items, rules=today.rules)

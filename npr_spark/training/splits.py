@@ -12,6 +12,7 @@ from npr_spark.core.arrays import placed
 
 Stage = Literal["train", "validation", "final"]
 
+LIKES_PER_BUCKET = 100_000
 PARTS = ("train", "validation", "test")
 POSITIVES: dict[Stage, Sequence[str]] = {
     "train": ["train"],

@@ -1,15 +1,18 @@
 """The paper's rule for drawing training tuples (§6.2)."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array, row_of_entries
+from npr_spark.training.data import Chunk, TrainingData
 from npr_spark.training.splits import KNOWN, POSITIVES, Bucket, Stage
 
 TUPLES_PER_CHUNK = 250_000  # a chunk is a file, and what the reader holds at once
+BUCKETS_KEPT_DRAWN = 4
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,28 @@ class TupleRule:
         )
         columns = {"user": bucket.users[row], "item": item, "negative": negative}
         return {name: column.astype(np.int32) for name, column in columns.items()}
+
+
+def with_drawn_tuples(
+    data: TrainingData, draws_per_like: float, negatives: int, seed: int
+) -> TrainingData:
+    """Return the data with the paper's tuples, drawn a bucket at a time as `sample` would."""
+    rule = TupleRule(data.sizes, draws_per_like, negatives, seed)
+
+    @lru_cache(BUCKETS_KEPT_DRAWN)
+    def drawn(number: int, stage: Stage) -> Chunk:
+        return rule.tuples(number, data.bucket(number), stage)
+
+    def read(files: Sequence[tuple[int, Stage]]) -> Iterator[Chunk]:
+        for tuples in (drawn(*file) for file in files):
+            for first in range(0, len(tuples["user"]), TUPLES_PER_CHUNK):
+                yield {name: x[first : first + TUPLES_PER_CHUNK] for name, x in tuples.items()}
+
+    files = {
+        stage: [(n, (n, stage)) for n in range(data.buckets) if data.sizes[f"{stage}_likes"]]
+        for stage in POSITIVES
+    }
+    return replace(data, files=files, read=read)
 
 
 def draw_tuples(

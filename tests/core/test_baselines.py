@@ -1,30 +1,26 @@
 import numpy as np
 import pytest
 import torch
-from fits import training_data
 from torch.nn import functional as F
 
 from npr_spark.core.arrays import indicator
-from npr_spark.models.bpr import BPR, BPRLoss
-from npr_spark.models.pairs import Pairs
-from npr_spark.models.perceptrons import Perceptron, pointwise_loss
-from npr_spark.models.recipes.baselines import BPRRecipe, NCFRecipe
-from npr_spark.models.recipes.presets import BPRSettings, NCFSettings
-from npr_spark.training.feed import on_device
+from npr_spark.core.devices import to_device
+from npr_spark.models.bpr import BPR, BPRLoss, BPRNetwork
+from npr_spark.models.cnpr import CNPR
+from npr_spark.models.ncf import NCF, Perceptron, pointwise_loss
+from npr_spark.models.pairwise import Pairs
 from npr_spark.training.optimisers import RowSGD
 
-CPU = torch.device("cpu")
 
-
-@pytest.fixture
-def data(random_likes):
-    train = random_likes(30, 40)
-    return training_data({"train": train, "validation": random_likes(30, 40) > train}, {}, True)
+def epochs_of(model, likes):
+    data, reports = model.training_data(likes, draws_per_like=10, negatives=2), []
+    next(model.fit_stages(data, lambda _: reports.append))
+    return reports
 
 
 def test_a_bpr_step_is_the_sum_of_each_tuples_own_update(rng, device):
     features, rate, l2 = torch.randn(6, 2), 0.02, {"latent": 0.3, "item": 0.2, "topic": 0.1}
-    model = BPR(4, 6, 3, {"topic": features}).to(device)
+    model = BPRNetwork(4, 6, 3, {"topic": features}).to(device)
     users, items = (table.detach().cpu().clone() for table in model.parameters())
     moved_users, moved_items = users.clone(), items.clone()
     tuples = [(0, 1, 2), (0, 1, 3), (2, 3, 1), (3, 5, 0)]
@@ -39,7 +35,7 @@ def test_a_bpr_step_is_the_sum_of_each_tuples_own_update(rng, device):
                 sign * error * F.pad(p, (1, 0), value=1) - 0.2 * items[item]
             )
     h, j, k = np.transpose(tuples)
-    pairs = on_device(Pairs.of(h, np.stack([j, k]), np.ones(4, np.float32), 0), device)
+    pairs = to_device(Pairs.of(h, np.stack([j, k]), np.ones(4, np.float32), 0), device)
     BPRLoss(model, l2, tuples_a_step=10)(model, pairs).backward()
     RowSGD(model, rate, tuples_a_step=10).step()
     torch.testing.assert_close([x.cpu() for x in model.parameters()], [moved_users, moved_items])
@@ -48,15 +44,13 @@ def test_a_bpr_step_is_the_sum_of_each_tuples_own_update(rng, device):
 def test_bpr_survives_an_item_that_is_in_most_tuples(rng):
     user = np.r_[:3000, :3000]
     likes = indicator(user, np.r_[np.zeros(3000, int), rng.integers(3000, size=3000)], (3000, 3000))
-    data = training_data({"train": likes, "validation": likes}, {}, pairs=True)
-    recipe = BPRRecipe(data, BPRSettings(epochs=2, factors=8), 0, CPU)
-    recipe.fit_held_out((reports := []).append)
+    reports = epochs_of(model := BPR(epochs=2, factors=8), likes)
     assert reports[1]["loss"] < reports[0]["loss"] < 0.69
-    assert recipe.scorer().biases.argmax() == 0
+    assert model.scorer().biases.argmax() == 0
 
 
-def test_bprs_rate_starts_at_the_papers_and_falls_to_97_percent_each_pass(data):
-    BPRRecipe(data, BPRSettings(epochs=3), 0, CPU).fit_held_out((reports := []).append)
+def test_bprs_rate_starts_at_the_papers_and_falls_to_97_percent_each_pass(random_likes):
+    reports = epochs_of(BPR(epochs=3), random_likes(30, 40))
     assert [r["learning_rate"] for r in reports] == pytest.approx([0.02, 0.0194, 0.018818])
 
 
@@ -70,14 +64,25 @@ def test_ncf_counts_five_negatives_for_each_like(rng):
         torch.testing.assert_close(pointwise_loss(model, pairs), expected)
 
 
-def test_ncf_pre_trains_each_half_alone_and_then_both(data):
-    recipe = NCFRecipe(data, NCFSettings(factors=4, epochs=1), 0, CPU)
+def test_ncf_pre_trains_each_half_alone_and_then_both(random_likes):
+    model = NCF(factors=4, epochs=1)
+    model.prepare(model.training_data(random_likes(30, 40)))
     states = []
 
     def note(_=None):
-        states.append(recipe.model.item_table.detach().clone().chunk(2, dim=1))
+        states.append(model.network.item_table.detach().clone().chunk(2, dim=1))
 
     note()
-    recipe.fit_held_out(note)
+    model.fit_held_out(note)
     changed = [[not a.equal(b) for a, b in zip(*states[n : n + 2], strict=True)] for n in range(3)]
     assert changed == [[True, False], [False, True], [True, True]]
+
+
+def test_pairs_and_their_labels_are_swapped_together(random_likes):
+    model = CNPR()
+    model.prepare(model.training_data(random_likes(30, 40)))
+    batch, likes = next(model.batches("train")), model.data.bucket(0).likes(["train"])
+    user = batch.users[batch.user_at].tolist()
+    first, second = (likes[user, row.tolist()] for row in batch.items)
+    assert (first - second).tolist() == batch.label.tolist()
+    assert abs(batch.label.mean()) < 0.15

@@ -19,16 +19,15 @@ from npr_spark.evaluation.gate import (
     failure_against_popular,
 )
 from npr_spark.fitting.held_out_scores import SCORES_FILE, Sample, held_out_scores, score_version
-from npr_spark.fitting.promotion import is_finite, judge
+from npr_spark.fitting.promotion import judge
+from npr_spark.ids import bucket_of
 from npr_spark.models.attributes import AttributeLifts
-from npr_spark.models.blend import Blend
-from npr_spark.models.factors import Factors
-from npr_spark.models.popularity import Popularity
-from npr_spark.models.reranked import Reranked, pair_features
+from npr_spark.models.hybrid.blend import Blend
+from npr_spark.models.hybrid.signal import Taste
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import ItemSide
 from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
-from npr_spark.ranking.scorer import Users
+from npr_spark.ranking.scorer import Factors, Popularity, Users
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.storage.registry import Version
 
@@ -51,17 +50,10 @@ def split(seed=0):
 
 def scorer(vectors):
     """The default recipe's scorer, which ranks by these vectors alone."""
-    count = len(vectors)
-    no_colikes = np.zeros((count, 1), np.int32), np.zeros((count, 1), np.float32)
-    blend = Blend.assemble(torch.from_numpy(vectors), {}, np.ones(count), no_colikes)
-    features = pair_features(blend, torch.zeros(count, 4), *one_pair(count)).shape[2]
-    layers = torch.zeros(features, 2), torch.zeros(2), torch.zeros(1)
-    return Reranked.around(blend, torch.zeros(count, 4), layers)
-
-
-def one_pair(items):
-    user = Users.from_likes(indicator(np.array([0]), np.array([0]), (1, items)))
-    return user, np.array([[1]]), np.zeros((1, 1), np.float32)
+    rows, pooling = torch.from_numpy(vectors), torch.ones(len(vectors))
+    return Blend.of(
+        {"latent": Taste(reason="latent", start_weight=4, vectors=rows, pooling=pooling)}
+    )
 
 
 @pytest.fixture
@@ -80,7 +72,7 @@ def store(tmp_path):
         rows = shards.to_rows(ids, Users.from_likes(train), unseen)
         (folder / "users").mkdir()
         for bucket in range(buckets):
-            own = [shards.bucket_of(user, buckets) == bucket for user in range(users)]
+            own = [bucket_of(user, buckets) == bucket for user in range(users)]
             pq.write_table(rows.filter(own), folder / shards.shard_file(bucket))
         files = ModelFiles(str(folder), "")
         run = SimpleNamespace(files=lambda name=None: files, folder=lambda _: nullcontext(folder))
@@ -211,7 +203,7 @@ def test_a_like_that_a_champion_of_another_split_has_seen_is_no_test_like(store)
 
 
 @pytest.mark.parametrize(
-    "name", ["", "manifest.json", "users/0.parquet", "item_side/reranked.safetensors"]
+    "name", ["", "manifest.json", "users/0.parquet", "item_side/scorer/arrays.safetensors"]
 )
 def test_a_champion_that_cannot_be_read_is_no_pass(store, tmp_path, name):
     champion, version = store(GOOD), store(GOOD)
@@ -257,5 +249,5 @@ def test_a_model_has_to_beat_the_most_popular_items_where_there_are_users_to_tel
 
 
 def test_a_weight_that_is_not_a_number_is_noticed():
-    assert is_finite(Factors(torch.ones(2, 2)))
-    assert not is_finite(Factors(torch.tensor([[1.0, torch.nan]])))
+    assert Factors(torch.ones(2, 2)).is_finite()
+    assert not Factors(torch.tensor([[1.0, torch.nan]])).is_finite()

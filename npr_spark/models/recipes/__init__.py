@@ -1,1 +1,0 @@
-"""Recipes: a model, a loss, an optimiser and batches, put together for the one trainer."""
