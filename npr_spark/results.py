@@ -49,6 +49,18 @@ class ResultTable:
         """Return a table of one or more records that have the same keys."""
         return cls(title, list(records[0]), [list(record.values()) for record in records])
 
+    def to_columns(self) -> dict[str, list[object]]:
+        """Return the cells by column, for a DataFrame. An estimate adds `_low` and `_high`."""
+        columns = {}
+        for title, cells in zip(self.columns, zip(*self.rows, strict=True), strict=True):
+            name = re.sub(r"\W", "_", title.lower().replace("@", "_at_"))
+            if any(isinstance(cell, Estimate) for cell in cells):
+                for suffix, part in {"": "value", "_low": "low", "_high": "high"}.items():
+                    columns[name + suffix] = [cell and getattr(cell, part) for cell in cells]
+            else:
+                columns[name] = list(cells)
+        return columns
+
 
 @dataclass(frozen=True)
 class ResultChart:

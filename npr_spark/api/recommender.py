@@ -5,16 +5,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.api.inputs import Data, as_source, without_frames
-from npr_spark.api.results import result_frame
 from npr_spark.config import Config, load_config
 from npr_spark.config.loading import config_of, updated
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.job_specs import FOR_IMAGES, FOR_PRODUCTS
 from npr_spark.jobs import evaluate
 from npr_spark.pipeline.runner import Runner
+from npr_spark.results import ResultTable
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS
 from npr_spark.workspace import Workspace
 
@@ -114,13 +115,13 @@ class Recommender:
         """Return the champion's held-out metrics beside popularity's, with a row for each k."""
         if not (metrics := evaluate.image_metrics(self._workspace())):
             raise DataError("there are no test likes to score: see sample.test")
-        return result_frame(self.spark, evaluate.Evaluation(metrics, []).tables[0])
+        return self._frame(evaluate.Evaluation(metrics, []).tables[0])
 
     def compare(self, **lists: Data) -> DataFrame:
         """Score a model with these settings, MLlib's ALS and your `lists` on the same likes."""
         sources = {name: as_source(name, data) for name, data in lists.items()}
         chosen = self.with_settings(compare={"lists": sources})
-        return result_frame(self.spark, chosen._run_one("compare")[0])
+        return self._frame(chosen._run_one("compare")[0])
 
     def report(self) -> str:
         """Write one HTML page on the lists and the data, and return where it is."""
@@ -150,6 +151,9 @@ class Recommender:
 
     def _run_one(self, job: str) -> Any:
         return Runner(self._workspace()).run_one(job)
+
+    def _frame(self, result: ResultTable) -> DataFrame:
+        return self.spark.createDataFrame(pa.table(result.to_columns()))
 
     def _workspace(self) -> Workspace:
         return Workspace(self.spark, self.config, frames=self._frames, pinned=True)

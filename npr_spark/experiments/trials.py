@@ -3,18 +3,14 @@
 from collections.abc import Callable
 
 import numpy as np
-import pyarrow as pa
+import pyarrow.compute as pc
 
 from npr_spark.config import Config
 from npr_spark.config.schema import Features
-from npr_spark.core.arrays import from_places
 from npr_spark.errors import DataError
-from npr_spark.evaluation.scores import Scores, UserMetrics
+from npr_spark.evaluation.checkpoints import Checkpoint, score_checkpoints
+from npr_spark.evaluation.scores import UserMetrics
 from npr_spark.fitting.inputs import TrainingInputs
-from npr_spark.models.base import Model
-from npr_spark.ranking.scorer import Users
-from npr_spark.ranking.top_k import top_k
-from npr_spark.training.splits import KNOWN
 from npr_spark.training.trainer import Report
 from npr_spark.training.tuple_draws import with_drawn_tuples
 from npr_spark.workspace import Workspace
@@ -49,34 +45,15 @@ class Trials:
             data = with_drawn_tuples(data, sample.draws_per_like, sample.negatives, config.seed)
         model = config.train.new_model(config.seed)
         next(model.fit_stages(data, lambda _: report))  # as far as the held-out checkpoint
-        scores = self._scores(model)
+        items, users = model.snapshot()
+        has_likes = [np.asarray(pc.list_value_length(users[x])) > 0 for x in ("likes", "test")]
+        # Users are in a random order, so the first are a sample.
+        if not len(users := users.filter(np.all(has_likes, axis=0)).slice(0, self.most_users)):
+            raise DataError("no user has both training likes and held-out likes to be scored on")
+        scores = score_checkpoints(Checkpoint("trial", items, users), None, max(LENGTHS))
         at = {k: scores.metrics("trial", k) for k in LENGTHS}
         metrics = {f"{name}_at_{k}": at[k][name] for name in METRICS for k in LENGTHS}
         return metrics | {"likes": np.asarray(scores.table["activity"])}
-
-    def _scores(self, model: Model) -> Scores:
-        """Score the first users who have both training and test likes, a random sample."""
-        scorer, parts, wanted = model.scorer(), [], self.most_users
-        for _, bucket in model.data.own_buckets():
-            likes, truth = bucket.likes(["train"]), bucket.likes(["test"])
-            counts = np.diff(likes.indptr)
-            rows = np.flatnonzero((counts > 0) & (np.diff(truth.indptr) > 0))[:wanted]
-            known = bucket.likes(KNOWN["validation"])[rows]
-            batch = Users(model.user_vectors(bucket.users[rows]), likes[rows])
-            found = top_k(scorer, batch, known, max(LENGTHS))
-            lists = pa.table({"row": found.user, "rank": found.rank, "item_id": found.item})
-            users = {
-                "user_id": bucket.user_ids().take(rows),
-                "activity": counts[rows],
-                "known": from_places(known),
-                "truth": from_places(truth[rows]),
-            }
-            parts.append(Scores.of(pa.table(users), {"trial": lists}, max(LENGTHS)).table)
-            if not (wanted := wanted - len(rows)):
-                break
-        if wanted == self.most_users:
-            raise DataError("no user has both training likes and held-out likes to be scored on")
-        return Scores(pa.concat_tables(parts))
 
     def _pin(self, settings: Features) -> None:
         workspace = self.study.configured(features=settings)

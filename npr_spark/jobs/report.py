@@ -5,7 +5,7 @@ import logging
 from npr_spark.errors import DataError
 from npr_spark.filters.rules import PRODUCTS
 from npr_spark.publishing.stored_reports import PAGE, WAREHOUSE_PAGE
-from npr_spark.reporting.report_page import first_lists, image_report, report_page
+from npr_spark.reporting.pages import first_lists, image_report, report_page
 from npr_spark.reporting.user_lists import RowsByUser, with_titles
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 from npr_spark.workspace import Workspace

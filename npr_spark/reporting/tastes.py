@@ -15,10 +15,10 @@ from npr_spark.core.arrays import (
     row_of_entries,
     to_indicator,
     to_matrix,
+    top_entries,
     unit_rows,
 )
 from npr_spark.features.contexts import Regions
-from npr_spark.ranking.lists import Lists
 from npr_spark.reporting import charts
 from npr_spark.reporting.charts import Chart
 from npr_spark.storage.delta import Table
@@ -137,9 +137,9 @@ def _neighbour_pairs(likes: sparse.csr_array, rng: np.random.Generator) -> Array
     chosen = rng.permutation(np.flatnonzero(fans > 1))[:PAIRS]
     shared = (likes[:, chosen].T @ likes).tocoo()
     other = shared.col != chosen[shared.row]
-    cosine = shared.data / np.sqrt(fans[shared.col])  # up to a factor for each row
-    nearest = Lists.from_entries(shared.row[other], shared.col[other], cosine[other], 1)
-    return np.stack([chosen[nearest.user], nearest.item])
+    row, item = shared.row[other], shared.col[other]
+    nearest, _ = top_entries(row, item, shared.data[other] / np.sqrt(fans[item]), 1)  # by cosine
+    return np.stack([chosen[row[nearest]], item[nearest]])
 
 
 def _top_shares(likes: sparse.csr_array, labels: sparse.csr_array) -> list[Array]:

@@ -77,7 +77,7 @@ def test_a_like_fades_with_the_likes_after_it_and_a_shard_keeps_their_order():
     assert weights[[0, 0, 0, 2], [4, 2, 1, 0]] == pytest.approx([1, 0.55, 0.325, 1])
     rows = shards.to_rows(pa.array("abc"), Users.from_likes(likes), {})
     assert rows["likes"].to_pylist() == [[4, 2, 1], [], [0]]
-    assert shards.from_rows(rows, 5).likes.toarray()[0].tolist() == [0, 3, 2, 0, 1]
+    assert shards.from_rows(rows, 5)[1].toarray()[0].tolist() == [0, 3, 2, 0, 1]
 
 
 @pytest.mark.parametrize("drifting", [True, False])

@@ -11,7 +11,7 @@ from scipy import sparse
 from npr_spark.cli import display
 from npr_spark.core.arrays import indicator
 from npr_spark.reporting import charts
-from npr_spark.reporting.report_page import ImageReport, report_page
+from npr_spark.reporting.pages import ImageReport, report_page
 from npr_spark.reporting.tastes import TasteSample
 from npr_spark.reporting.user_lists import ItemView, ListedImage, UserView
 from npr_spark.results import Estimate, Gain, ResultChart, ResultTable, cell_text

@@ -158,7 +158,9 @@ print(*sys.modules)
 
 
 def test_show_finds_the_same_model_through_the_registry(workspace):
-    elsewhere = workspace.config.mlflow.model_copy(update={"registry_uri": workspace.config.tracking_uri()})
+    elsewhere = workspace.config.mlflow.model_copy(
+        update={"registry_uri": workspace.config.tracking_uri()}
+    )
     assert image_model_folder((other := workspace.configured(mlflow=elsewhere)).config, 2) is None
     assert show(other, "user-0001") == show(workspace, "user-0001")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +10,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy import sparse
 
-from npr_spark.core.arrays import Column, from_matrix, from_places, to_matrix, to_places
+from npr_spark.core.arrays import Array, Column, from_matrix, from_places, to_matrix, to_places
 from npr_spark.ids import bucket_of
 from npr_spark.models.versions.manifest import Manifest
-from npr_spark.ranking.scorer import Users
+
+if TYPE_CHECKING:
+    from npr_spark.ranking.scorer import Users
 
 
 def shard_file(bucket: int) -> str:
@@ -40,13 +43,14 @@ def rows_of(
     return rows.take(pc.index_in(wanted, rows["user_id"]))
 
 
-def to_rows(ids: Column, users: Users, held_out: Mapping[str, sparse.csr_array]) -> pa.Table:
+def to_rows(ids: Column, users: "Users", held_out: Mapping[str, sparse.csr_array]) -> pa.Table:
     """A shard. A held-out checkpoint's shards also list the likes that it did not see."""
     columns = {"user_id": ids, "vector": from_matrix(users.vectors)}
     likes = {"likes": users.likes, **held_out}
     return pa.table(columns | {name: from_places(matrix) for name, matrix in likes.items()})
 
 
-def from_rows(rows: pa.Table, items: int) -> Users:
+def from_rows(rows: pa.Table, items: int) -> tuple[Array, sparse.csr_array]:
+    """Return the vectors and the likes of shard rows."""
     width = pc.max(pc.list_value_length(rows["vector"])).as_py() or 0
-    return Users(to_matrix(rows["vector"], width)[0], to_places(rows["likes"], items))
+    return to_matrix(rows["vector"], width)[0], to_places(rows["likes"], items)
