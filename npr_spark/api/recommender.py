@@ -5,16 +5,17 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from npr_spark.api.inputs import Data, as_source, without_frames
-from npr_spark.api.results import result_frame
 from npr_spark.config import Config, load_config
 from npr_spark.config.loading import config_of, updated
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.job_specs import FOR_IMAGES, FOR_PRODUCTS
 from npr_spark.jobs import evaluate
 from npr_spark.pipeline.runner import Runner
+from npr_spark.results import ResultTable
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS, SIMILAR_ITEMS, SOME_USERS_LISTS
 from npr_spark.workspace import Workspace
 
@@ -30,7 +31,7 @@ class Recommender:
     """
 
     def __init__(self, spark: SparkSession, warehouse: str | Path, **settings: Any) -> None:
-        """`settings` are the sections of a config file. A DataFrame may stand for any source."""
+        """Take the sections of a config as `settings`. A DataFrame may stand for any source."""
         self.spark = spark
         self._frames: dict[str, DataFrame] = {}
         self._given: dict[str, Any] = {}  # the sources that came as arguments
@@ -38,15 +39,16 @@ class Recommender:
 
     @property
     def config(self) -> Config:
+        """The settings, with the sources that were given as arguments."""
         return updated(self._base, {"sources": self._given})
 
     @classmethod
     def from_file(cls, spark: SparkSession, path: str | Path, *overrides: str) -> Self:
-        """With the command line's config and its `key=value` overrides."""
+        """Return one with the command line's config and its `key=value` overrides."""
         return cls(spark, **load_config(path, overrides).model_dump(exclude_unset=True))
 
     def with_settings(self, **changes: Any) -> Self:
-        """A copy with some nested settings changed, as in `train={"recipe": "paper"}`."""
+        """Return a copy with nested settings changed, as in `train={"recipe": "paper"}`."""
         if "warehouse" in changes:  # other settings' defaults follow from it
             raise ConfigError("for another warehouse, make another Recommender")
         other = copy.copy(self)
@@ -110,27 +112,27 @@ class Recommender:
         self._run_one("withdraw")
 
     def evaluate(self) -> DataFrame:
-        """The champion on held-out likes, beside the most popular items: a row for each k."""
+        """Return the champion's held-out metrics beside popularity's, with a row for each k."""
         if not (metrics := evaluate.image_metrics(self._workspace())):
             raise DataError("there are no test likes to score: see sample.test")
-        return result_frame(self.spark, evaluate.Evaluation(metrics, []).tables[0])
+        return self._frame(evaluate.Evaluation(metrics, []).tables[0])
 
     def compare(self, **lists: Data) -> DataFrame:
         """Score a model with these settings, MLlib's ALS and your `lists` on the same likes."""
         sources = {name: as_source(name, data) for name, data in lists.items()}
         chosen = self.with_settings(compare={"lists": sources})
-        return result_frame(self.spark, chosen._run_one("compare")[0])
+        return self._frame(chosen._run_one("compare")[0])
 
     def report(self) -> str:
         """Write one HTML page on the lists and the data, and return where it is."""
         return self._run_one("report")
 
     def table(self, name: str) -> DataFrame:
-        """Any of the warehouse's tables, such as `rejected` or `item_features`."""
+        """Return any of the warehouse's tables, such as `rejected` or `item_features`."""
         return self._workspace().warehouse.read(name).rows
 
     def _with_sources(self, **given: Data | None) -> Self:
-        """A new first source, such as likes, also ends those that came with the last one."""
+        """Return a copy with these sources. New likes or photos end those given with the old."""
         new = {name: as_source(name, data) for name, data in given.items() if data is not None}
         gone = given if next(iter(given)) in new else new
         other = self.with_settings()
@@ -149,6 +151,9 @@ class Recommender:
 
     def _run_one(self, job: str) -> Any:
         return Runner(self._workspace()).run_one(job)
+
+    def _frame(self, result: ResultTable) -> DataFrame:
+        return self.spark.createDataFrame(pa.table(result.to_columns()))
 
     def _workspace(self) -> Workspace:
         return Workspace(self.spark, self.config, frames=self._frames, pinned=True)
