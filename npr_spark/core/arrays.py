@@ -12,7 +12,7 @@ Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 
 def to_matrix(column: Column, width: int) -> tuple[Array, Array]:
-    """A column of equal-length lists as a matrix with zeros for nulls, and which rows are set."""
+    """Return a column of equally long lists as a matrix, zero for nulls, and which are not null."""
     present = np.array(column.is_valid(), dtype=bool)
     matrix = np.zeros((len(column), width), dtype=np.float32)
     matrix[present] = np.asarray(pc.list_flatten(column)).reshape(present.sum(), width)
@@ -20,32 +20,32 @@ def to_matrix(column: Column, width: int) -> tuple[Array, Array]:
 
 
 def from_matrix(matrix: Array, present: Array | None = None) -> pa.ListArray:
-    """A matrix as a column of lists, null where `present` is false."""
+    """Return a matrix as a column of lists, null where `present` is false."""
     present = np.ones(len(matrix), dtype=bool) if present is None else present
     offsets = np.r_[0, np.cumsum(present)] * matrix.shape[1]
     return pa.ListArray.from_arrays(offsets, matrix[present].ravel(), mask=pa.array(~present))
 
 
 def indicator(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
-    """A sparse matrix with a one at each of the given places, however often it is given."""
+    """Return a sparse matrix with a one at each of the given places, however often it is given."""
     matrix = sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape)
     matrix.data[:] = 1
     return matrix
 
 
 def to_indicator(column: Column, width: int) -> sparse.csr_array:
-    """A column of index lists as a sparse matrix of ones."""
+    """Return a column of index lists as a sparse matrix of ones."""
     rows, columns = np.asarray(pc.list_parent_indices(column)), np.asarray(pc.list_flatten(column))
     return indicator(rows, columns, (len(column), width))
 
 
 def placed(rows: Array, columns: Array, later: Array, shape: tuple[int, int]) -> sparse.csr_array:
-    """Distinct likes, each with its place among its user's: one more than how many are later."""
+    """Return distinct likes as a matrix of their places: one more than how many are `later`."""
     return sparse.csr_array((later.astype(np.float32) + 1, (rows, columns)), shape)
 
 
 def to_places(column: Column, width: int) -> sparse.csr_array:
-    """A column of index lists as a sparse matrix of each index's place in its list, from 1."""
+    """Return a column of index lists as a sparse matrix of their places in each list, from 1."""
     rows, columns = np.asarray(pc.list_parent_indices(column)), np.asarray(pc.list_flatten(column))
     return placed(
         rows, columns, np.arange(len(rows)) - rows.searchsorted(rows), (len(column), width)
@@ -53,18 +53,18 @@ def to_places(column: Column, width: int) -> sparse.csr_array:
 
 
 def from_places(matrix: sparse.csr_array) -> pa.ListArray:
-    """Each row's column indices in the order of its values, as a column of lists."""
+    """Return each row's column indices in the order of its values, as a column of lists."""
     order = np.lexsort((matrix.data, row_of_entries(matrix)))
     return pa.ListArray.from_arrays(matrix.indptr, matrix.indices[order].astype(np.int32))
 
 
 def listed_among(column: Column, values: pa.Array) -> sparse.csr_array:
-    """A column of lists as a sparse matrix of ones, with a column for each of these values."""
+    """Return which of a column's lists hold which values, as a sparse matrix of ones."""
     return indicator(*_found_among(column, values), (len(column), len(values)))
 
 
 def places_among(column: Column, values: pa.Array) -> sparse.csr_array:
-    """As `listed_among`, for lists without repeats, with each value's place, from 1."""
+    """Return `listed_among` for lists without repeats, with each value's place, from 1."""
     rows, places = _found_among(column, values)
     later = np.arange(len(rows)) - rows.searchsorted(rows)
     return placed(rows, places, later, (len(column), len(values)))
@@ -76,12 +76,12 @@ def _found_among(column: Column, values: pa.Array) -> tuple[Array, Array]:
 
 
 def row_of_entries(matrix: sparse.csr_array) -> Array:
-    """The row of each stored entry."""
+    """Return the row of each stored entry."""
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
 def entries_at(matrix: sparse.csr_array, columns: Array) -> Array:
-    """The entries in a few columns of each row."""
+    """Return the entries in a few columns of each row."""
     if not columns.size:
         return np.zeros(columns.shape, dtype=matrix.dtype)
     rows = np.arange(len(columns)).repeat(columns.shape[1])
@@ -89,7 +89,7 @@ def entries_at(matrix: sparse.csr_array, columns: Array) -> Array:
 
 
 def padded_rows(matrix: sparse.csr_array, width: int) -> tuple[Array, Array]:
-    """Each row's columns and values, filled up with zeros. No row may have more entries."""
+    """Return each row's columns and values, filled up with zeros. No row may have more entries."""
     used = np.arange(width) < np.diff(matrix.indptr)[:, None]
     columns, values = np.zeros(used.shape, np.int32), np.zeros(used.shape, np.float32)
     columns[used], values[used] = matrix.indices, matrix.data
@@ -97,13 +97,13 @@ def padded_rows(matrix: sparse.csr_array, width: int) -> tuple[Array, Array]:
 
 
 def distinct(numbers: Array) -> tuple[Array, Array]:
-    """The distinct numbers as they first appear, and each number's place among them."""
+    """Return the distinct numbers as they first appear, and each number's place among them."""
     encoded = pa.array(numbers).dictionary_encode()  # it hashes, where NumPy would sort
     return np.array(encoded.dictionary, np.int64), np.array(encoded.indices, np.int64)
 
 
 def unit_rows(matrix: Array) -> Array:
-    """Each row scaled to length one. Zero rows stay zero."""
+    """Return each row scaled to length one. Zero rows stay zero."""
     return matrix / np.maximum(np.linalg.norm(matrix, axis=1, keepdims=True), 1e-12)
 
 

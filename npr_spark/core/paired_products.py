@@ -11,12 +11,12 @@ warnings.filterwarnings("ignore", "Sparse CSR tensor support is in beta")
 
 
 def paired_products(starts: Tensor, items: Tensor, users: Tensor, table: Tensor) -> Tensor:
-    """`users[u] · table[i]` for each i in `items[starts[u] : starts[u + 1]]`."""
+    """Return `users[u] · table[i]` for each i in `items[starts[u] : starts[u + 1]]`."""
     return _PairedProducts.apply(starts, items, users, table)
 
 
 def weighted_sums(starts: Tensor, items: Tensor, weights: Tensor, table: Tensor) -> Tensor:
-    """For each user, the weighted sum of their items' rows."""
+    """Return, for each user, the weighted sum of their items' rows."""
     return F.embedding_bag(items, table, starts[:-1], mode="sum", per_sample_weights=weights)
 
 

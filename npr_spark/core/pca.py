@@ -9,7 +9,7 @@ OVERSAMPLING, POWER_ITERATIONS = 10, 3
 
 
 def principal_axes(rows: Array | sparse.csr_array, dimensions: int) -> tuple[Array, Array] | None:
-    """A basis, and the rows' mean in it. None when the rows do not vary.
+    """Return a basis, and the rows' mean in it. None when the rows do not vary.
 
     Axes without variance are left out, so there may be fewer than `dimensions`.
     """

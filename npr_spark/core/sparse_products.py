@@ -23,7 +23,7 @@ def compiled(function: Function) -> Function:
 def strongest_products(
     left: sparse.csr_array, right: sparse.csr_array, most: int
 ) -> sparse.csr_array:
-    """At most this many of the largest entries in each row of `left @ right`, in no order.
+    """Return at most this many of the largest entries in each row of `left @ right`, in no order.
 
     No entry of either matrix may be negative.
     """
@@ -39,14 +39,14 @@ def strongest_products(
 def with_short_indices(
     values: Array, columns: Array, starts: Array, width: int
 ) -> sparse.csr_array:
-    """Given 64-bit row starts, SciPy would copy the columns into 64 bits too."""
+    """Return a CSR matrix with 32-bit indices if they fit. SciPy would copy them into 64."""
     starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
     columns = columns.astype(starts.dtype, copy=False)
     return sparse.csr_array((values, columns, starts), (len(starts) - 1, width))
 
 
 def _parts(matrix: sparse.csr_array) -> tuple[Array, Array, Array]:
-    """One set of types, so one compilation. Unsigned indices spare a check for negative ones."""
+    """Return a matrix's arrays in the one set of types that the kernel is compiled for."""
     return (
         matrix.indptr.astype(np.int32, copy=False).view(np.uint32),
         matrix.indices.astype(np.int32, copy=False).view(np.uint32),
@@ -96,7 +96,7 @@ def _multiply(
 
 @compiled
 def _cutoff(numbers: Array, most: int) -> tuple[int, int]:
-    """The `most` largest are those above a cutoff, and so many of those equal to it.
+    """Return a cutoff, and how many equal to it, that with those above make the `most` largest.
 
     Bisection counts with vector instructions, and so beats a partition.
     """

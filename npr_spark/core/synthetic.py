@@ -32,23 +32,23 @@ PHOTOS_A_USER = 12
 def synthetic_likes(
     users: int = 1891, items: int = 2013, likes: int = 36_827, visual: int = 4096, seed: int = 0
 ) -> tuple[pa.Table, pa.Table]:
-    """Likes and items. The default sizes are those of the NPR paper's small data set.
+    """Return likes and items. The default sizes are those of the NPR paper's small data set.
 
     Each item has a place, a topic, a look and a circle of fans that no column shows. Each user
     favours a few of each, and likes items in proportion to that and to their appeal.
     """
     rng = np.random.default_rng(seed)
-    traits, tastes = _traits_and_tastes(rng, users, items)
+    kinds, tastes = _kinds_and_tastes(rng, users, items)
     appeal = rng.normal(0, 0.7, items)
     activity = rng.lognormal(0, 0.8, users)
     least = min(5, likes // users)
     counts = least + rng.multinomial(likes - least * users, activity / activity.sum())
     liked = []
     for user, count in enumerate(np.minimum(counts, items)):
-        fondness = appeal + sum(t[user, trait] for t, trait in zip(tastes, traits, strict=True))
+        fondness = appeal + sum(t[user, kind] for t, kind in zip(tastes, kinds, strict=True))
         liked.append(np.argpartition(fondness + rng.gumbel(size=items), -count)[-count:])
 
-    place, topic, look, _ = traits
+    place, topic, look, _ = kinds
     position = rng.uniform((28, -122), (48, -72), (PLACES, 2))[place]
     position += rng.normal(0, 0.1, position.shape)
     item_ids = pa.array([f"photo-{item:04}" for item in range(items)])
@@ -67,12 +67,12 @@ def synthetic_likes(
 
 
 def synthetic_users(users: int = 1891, items: int = 2013, seed: int = 0) -> pa.Table:
-    """The users of `synthetic_likes` with the same arguments.
+    """Return the users of `synthetic_likes` with the same arguments.
 
     `home` and `hobby` are drawn in proportion to a user's tastes, and `browser` at random.
     """
     rng = np.random.default_rng(seed)
-    _, (places, subjects, *_) = _traits_and_tastes(rng, users, items)
+    _, (places, subjects, *_) = _kinds_and_tastes(rng, users, items)
     home, subject = ((t + rng.gumbel(size=t.shape)).argmax(axis=1) for t in (places, subjects))
     columns = {
         "user_id": _user_ids(users),
@@ -84,7 +84,7 @@ def synthetic_users(users: int = 1891, items: int = 2013, seed: int = 0) -> pa.T
 
 
 def synthetic_pictures(items: pa.Table) -> Array:
-    """Four coloured pixels for each item, which are alike where the visual vectors are."""
+    """Return four coloured pixels for each item, which are alike where the visual vectors are."""
     vectors, _ = to_matrix(items["visual"], len(items["visual"][0]))
     axes = principal_axes(vectors, 2 * 2 * 3)
     assert axes
@@ -93,14 +93,12 @@ def synthetic_pictures(items: pa.Table) -> Array:
 
 
 def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]:
-    """Photos and products. Half of a user's photos show their hobby, and the rest anything."""
+    """Return photos and products. Half of a user's photos show their hobby."""
     rng = np.random.default_rng(seed)
     owner = np.arange(users).repeat(PHOTOS_A_USER)
-    hobby, stray = (
-        rng.integers(len(TOPICS), size=users)[owner],
-        rng.integers(len(TOPICS), size=len(owner)),
-    )
-    shown = np.where(rng.random(len(owner)) < 0.5, hobby, stray)
+    hobby = rng.integers(len(TOPICS), size=users)[owner]
+    other = rng.integers(len(TOPICS), size=len(owner))
+    shown = np.where(rng.random(len(owner)) < 0.5, hobby, other)
     photos = {
         "photo_id": np.arange(len(owner)),
         "user_id": _user_ids(users).take(owner),
@@ -119,13 +117,13 @@ def synthetic_shop(users: int = 200, seed: int = 0) -> tuple[pa.Table, pa.Table]
     return pa.table(photos), pa.Table.from_pylist(products)
 
 
-def _traits_and_tastes(
+def _kinds_and_tastes(
     rng: np.random.Generator, users: int, items: int
 ) -> tuple[list[Array], list[Array]]:
-    """Each item's place, subject, look and circle, and each user's log odds for every one."""
+    """Return each item's place, subject, look and circle, and the users' log odds for them."""
     sizes = (PLACES, len(SUBJECTS), LOOKS, CIRCLES)
-    traits = [rng.integers(size, size=items) for size in sizes]
-    return traits, [np.log(rng.dirichlet([1.5 / n] * n, users) + 0.25 / n) for n in sizes]
+    kinds = [rng.integers(size, size=items) for size in sizes]
+    return kinds, [np.log(rng.dirichlet([1.5 / n] * n, users) + 0.25 / n) for n in sizes]
 
 
 def _user_ids(users: int) -> pa.Array:
@@ -137,8 +135,7 @@ def _tags(own: Iterable[str], rng: np.random.Generator) -> list[str]:
 
 
 def _visual(look: Array, width: int, rng: np.random.Generator) -> Array:
-    """Like a network's activations: wide, noisy, and never negative."""
+    """Return vectors like a network's activations: wide, noisy, and never negative."""
     signal = rng.standard_normal((LOOKS, width), dtype=np.float32)[look]
-    return np.maximum(signal + 1.5 * rng.standard_normal(signal.shape, dtype=np.float32), 0).round(
-        1
-    )
+    noise = 1.5 * rng.standard_normal(signal.shape, dtype=np.float32)
+    return np.maximum(signal + noise, 0).round(1)

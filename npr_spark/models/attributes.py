@@ -37,7 +37,7 @@ def fan_counts(
 
 
 def log_lifts(counts: Array) -> Array:
-    """ln P(value | a fan of the item) / P(value), from `fan_counts`.
+    """Return ln P(value | a fan of the item) / P(value), from `fan_counts`.
 
     Each value's shares are shrunk by a beta-binomial prior whose strength is measured, so a value
     that varies over the items no more than by chance has lifts of about zero.

@@ -50,7 +50,7 @@ class Model(ABC):
     """A recommender. It takes its settings as a config or by name, as in `Hybrid(factors=64)`.
 
     A subclass annotates `config` with its own `ModelConfig`, and implements `fit_held_out`,
-    `fit_all` and `scorer`. Those work on indices. Only this class sees the user's ids.
+    `fit_all` and `scorer`. Those work on indices: only this class sees the user's ids.
     """
 
     config: ModelConfig
@@ -80,16 +80,8 @@ class Model(ABC):
 
     # What a model implements.
 
-    def prepare(
-        self,
-        data: TrainingData,
-        group: ProcessGroup = SINGLE_PROCESS,
-        start: WarmStart | None = None,
-    ) -> None:
-        """Take the data, and set up an untrained model. A model may ignore `start`."""
-        torch.manual_seed(self.seed)
-        self.data, self.group = data, group
-        self.rng = np.random.default_rng([self.seed, group.rank])
+    def build(self, start: WarmStart | None) -> None:  # noqa: B027 (it is optional)
+        """Set up the untrained model for `self.data`. A model may ignore `start`."""
 
     @abstractmethod
     def fit_held_out(self, report: Report) -> None:
@@ -125,6 +117,19 @@ class Model(ABC):
         """Return the arguments of `fit` as data for `fit_stages`."""
         return in_memory.training_data(self.config, likes, items, users, seed=self.seed, **options)
 
+    def prepare(
+        self,
+        data: TrainingData,
+        group: ProcessGroup = SINGLE_PROCESS,
+        start: WarmStart | None = None,
+    ) -> None:
+        """Take the data and set up the untrained model, as `fit_stages` does first."""
+        self.stage, self._snapshot = None, None
+        torch.manual_seed(self.seed)
+        self.data, self.group = data, group
+        self.rng = np.random.default_rng([self.seed, group.rank])
+        self.build(start)
+
     def fit_stages(
         self,
         data: TrainingData,
@@ -136,7 +141,6 @@ class Model(ABC):
 
         At `train` the model is the held-out checkpoint, and at `final` it has seen every like.
         """
-        self.stage, self._snapshot = None, None
         self.prepare(data, group, start)
         self.fit_held_out(reporter("train"))
         self.stage = "train"
@@ -189,16 +193,8 @@ class Model(ABC):
             raise ConfigError(f"{folder} is not empty")
         shards.write(folder, 0, rows)
         items.save(folder / ITEM_SIDE)
-        Manifest(
-            buckets=1,
-            users=len(rows),
-            items=len(items.item_ids),
-            user_id_type=str(rows["user_id"].type),
-            item_id_type=str(items.item_ids.type),
-            k=DEFAULT_K,
-            likes_stamp="",
-            attributes=items.attributes is not None,
-        ).save(folder)
+        id_types = str(rows["user_id"].type), str(items.item_ids.type)
+        Manifest(1, len(rows), len(items.item_ids), *id_types, DEFAULT_K, "").save(folder)
         model = {"class": import_path(type(self)), "seed": self.seed, "config": asdict(self.config)}
         (folder / MODEL_FILE).write_text(json.dumps(model, indent=2))
 

@@ -71,7 +71,7 @@ class BPRNetwork(PairNetwork):
         super().__init__(users, factors, contexts, (items, 1 + factors))  # a row is [b, q]
 
     def forward(self, pairs: Pairs, users: Tensor, items: Tensor) -> tuple[Tensor, ...]:
-        """r_hj and r_hk."""
+        """Return r_hj and r_hk."""
         p, tastes = users.tensor_split([self.widths["latent"]], dim=1)
         starts, places = 2 * pairs.user_starts, pairs.item_at.view(2, -1).T.flatten()
         scores = paired_products(starts, places, F.pad(p, (1, 0), value=1), items)
@@ -107,7 +107,7 @@ class BPRLoss:
         return losses.sum() / self.tuples_a_step
 
     def _decay(self, rows: Tensor, places: Tensor, l2: Tensor | float) -> None:
-        """Adds λ·θ to the gradient for each of a row's tuples, in fewer passes than autograd would.
+        """Add λ·θ to the gradient for each of a row's tuples, in fewer passes than autograd would.
 
         Updates that are made at once overshoot, so those of a very popular row are scaled down.
         """

@@ -75,7 +75,7 @@ class CNPRNetwork(PairNetwork):
         self.biases = nn.Parameter(torch.rand(2))
 
     def forward(self, pairs: Pairs, users: Tensor, items: Tensor) -> list[Tensor]:
-        """r_hj and r'_hk. Tuples that share a row share its dropout."""
+        """Return r_hj and r'_hk. Tuples that share a row share its dropout."""
         parts = [items.shape[1], self.features.shape[1]]
         p, tastes = self._drop(users).split(parts, dim=1)
         p, q = p.index_select(0, pairs.user_at), self._drop(items).index_select(0, pairs.item_at)
@@ -93,7 +93,7 @@ class CNPRNetwork(PairNetwork):
         return scores
 
     def _drop(self, rows: Tensor) -> Tensor:
-        """Dropout from 16 random bits a value. On the CPU, torch's own takes half of a step."""
+        """Apply dropout with 16 random bits a value. On the CPU, torch's takes half of a step."""
         if not self.training:
             return rows
         words = torch.empty(-(-rows.numel() // 4), dtype=torch.int64, device=rows.device)

@@ -56,7 +56,7 @@ def load_item_side(folder: Path, manifest: Manifest, device: str = "cpu") -> Ite
 
 
 def _scorer(kind: str, old: dict[str, Tensor], contexts: dict[str, int]) -> Scorer:
-    """Format 3 named the file by the kind of scorer, and held flags and counts as tensors."""
+    """Return the scorer of a file that format 3 named by its kind, with all values as tensors."""
     if kind == "reranked":
         return _blend(old, contexts)
     if kind == "cnpr":
@@ -71,7 +71,7 @@ def _scorer(kind: str, old: dict[str, Tensor], contexts: dict[str, int]) -> Scor
 
 
 def _blend(old: Mapping[str, Tensor], contexts: Mapping[str, int]) -> Blend:
-    """Format 3 held the dense signals as columns of one matrix, in the order taken here."""
+    """Return the hybrid, whose dense signals format 3 held as columns of one matrix."""
     factors, lifts = int(old["taste_widths"][0]), int(old["attribute_count"])
     widths = [factors, *contexts.values(), 1, 1, *(1 for _ in contexts), lifts]
     blocks = map(torch.Tensor.contiguous, old["vectors"].split(widths, dim=1))

@@ -68,7 +68,7 @@ class Tower(nn.Module):
                 nn.init.kaiming_normal_(layer.weight)
 
     def forward(self, users: Tensor, items: Tensor) -> Tensor:
-        """From the outputs of the two halves."""
+        """Return the scores, from the outputs of the two halves."""
         return self.rest(users + items).squeeze(-1)
 
 
@@ -90,7 +90,7 @@ class Perceptron(PairNetwork):
         self.shares = (0.5, 0.5) if factorised else (0.0, 1.0)
 
     def forward(self, pairs: Pairs) -> Tensor:
-        """Two rows: r_hj and r_hk."""
+        """Return two rows, r_hj and r_hk."""
         split = [len(self.product_weights)]
         (p, tower_p), (q, tower_q) = (x.tensor_split(split, dim=1) for x in self.rows(pairs))
 
@@ -119,12 +119,13 @@ class Perceptron(PairNetwork):
 
 
 def pairwise_loss(model: Perceptron, pairs: Pairs) -> Tensor:
+    """Return the mean ranking loss of the tuples."""
     first, second = model(pairs)
     return ranking_losses(first, second, pairs).mean()
 
 
 def pointwise_loss(model: Perceptron, pairs: Pairs) -> Tensor:
-    """Log loss. A tuple has a negative for each like, so a like is weighed down to match."""
+    """Return the log loss, with each negative weighed as NEGATIVES_A_LIKE of them."""
     signs = torch.stack([pairs.label, -pairs.label])
     weights = torch.where(signs > 0, 1, NEGATIVES_A_LIKE) * (2 / (1 + NEGATIVES_A_LIKE))
     return -(F.logsigmoid(model(pairs) * signs) * weights).mean()
@@ -132,7 +133,7 @@ def pointwise_loss(model: Perceptron, pairs: Pairs) -> Tensor:
 
 @dataclass(frozen=True)
 class PerceptronScores(Scorer):
-    """Every pair goes through the tower, so ranking costs over 100 times a dot product's."""
+    """Scores every pair through the tower, at over 100 times the cost of a dot product."""
 
     remainder = "perceptron"
 

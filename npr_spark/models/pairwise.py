@@ -17,9 +17,7 @@ from npr_spark.features import ContextName
 from npr_spark.models.base import Model, WarmStart
 from npr_spark.models.configs import POSITIVE, ModelConfig
 from npr_spark.ranking.scorer import Scorer
-from npr_spark.training.data import TrainingData
 from npr_spark.training.optimisers import RowAdam, RowOptimiser
-from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.splits import Stage
 from npr_spark.training.trainer import EarlyStopping, Report, fit, on_device
 
@@ -93,7 +91,7 @@ class Pairs:
 
     @classmethod
     def of(cls, user: Array, items: Array, label: Array, mirror_offset: int) -> "Pairs":
-        """Repeats are found here, on the host: a GPU would have to stop and tell their number."""
+        """Return a batch. Repeats are found on the host: a GPU would stop to count them."""
         users, user_at = distinct(user)
         order = np.argsort(user_at, kind="stable")
         items = items.take(order, axis=1).astype(np.int64)
@@ -104,7 +102,7 @@ class Pairs:
 
 
 class PairNetwork(nn.Module, ABC):
-    """A user's row is their latent factors, then their preference for each context (§5.2)."""
+    """The base of the paper's networks. A user's row is their factors, then their tastes (§5.2)."""
 
     tables, private = ("user_table", "item_table"), ("user_table",)
     mirror_offset = 0
@@ -123,12 +121,12 @@ class PairNetwork(nn.Module, ABC):
         self.register_buffer("features", features, persistent=False)
 
     def rows(self, pairs: Pairs) -> tuple[Tensor, Tensor]:
-        """The distinct user rows and item rows that the tuples touch."""
+        """Return the distinct user rows and item rows that the tuples touch."""
         users = F.embedding(pairs.users, self.user_table, sparse=True)
         return users, F.embedding(pairs.item_rows, self.item_table, sparse=True)
 
     def per_column(self, by_block: Mapping[str, float]) -> Tensor:
-        """A value for each column of a user's row."""
+        """Return a value for each column of a user's row."""
         values = [by_block[name] for name, width in self.widths.items() for _ in range(width)]
         return self.user_table.new_tensor(values)
 
@@ -165,16 +163,10 @@ class PairwiseModel(Model):
         """Return this process's share of a batch, so that several take the same steps as one."""
         return max(RUN, self.config.batch_size // self.group.size)
 
-    def prepare(
-        self,
-        data: TrainingData,
-        group: ProcessGroup = SINGLE_PROCESS,
-        start: WarmStart | None = None,
-    ) -> None:
-        super().prepare(data, group)
-        contexts = {name: torch.from_numpy(rows) for name, rows in data.contexts.items()}
-        self.network = self.new_network(group.user_row_count(data.users, data.buckets), contexts)
-        self.network.to(self.device)
+    def build(self, start: WarmStart | None) -> None:
+        contexts = {name: torch.from_numpy(rows) for name, rows in self.data.contexts.items()}
+        users = self.group.user_row_count(self.data.users, self.data.buckets)
+        self.network = self.new_network(users, contexts).to(self.device)
         self.loss, self.optimiser = self.new_loss(), self.new_optimiser()
 
     def fit_held_out(self, report: Report, name: str = "train") -> None:
@@ -230,5 +222,5 @@ class PairwiseModel(Model):
 
 
 def ranking_losses(first: Tensor, second: Tensor, pairs: Pairs) -> Tensor:
-    """-ln δ((r_hj - r_hk) · g) for each tuple (§3.2, §4.2)."""
+    """Return -ln δ((r_hj - r_hk) · g) for each tuple (§3.2, §4.2)."""
     return -F.logsigmoid((first - second) * pairs.label)

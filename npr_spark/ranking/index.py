@@ -1,4 +1,4 @@
-"""ResultTable the items with high inner products, in a catalog too large to score whole."""
+"""Finding the items with high inner products, in a catalog too large to score whole."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -24,7 +24,7 @@ class ItemIndex:
 
     @staticmethod
     def serialised(vectors: Array, query_sizes: Array) -> Array:
-        """`query_sizes` is a typical query's size in each column, which decides its precision."""
+        """Build an index as bytes. `query_sizes` is a typical query's size in each column."""
         import faiss
 
         cells = max(1, min(2 * int(len(vectors) ** 0.5), len(vectors) // SAMPLE_PER_CELL))
@@ -57,6 +57,7 @@ class ItemIndex:
 
     @classmethod
     def opened(cls, serialised: Array) -> Self:
+        """Return the index in such bytes."""
         import faiss
 
         return cls(faiss.deserialize_index(serialised))
@@ -65,5 +66,5 @@ class ItemIndex:
         return self.faiss_index.ntotal
 
     def search(self, queries: Array, count: int) -> Array:
-        """A row of items for each query, filled up with -1."""
+        """Return a row of items for each query, filled up with -1."""
         return self.faiss_index.search(queries, count)[1]

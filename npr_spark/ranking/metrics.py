@@ -6,11 +6,9 @@ from scipy import sparse
 from npr_spark.core.arrays import Array
 from npr_spark.ranking.lists import Lists
 
-PER_USER = ("precision", "recall", "ndcg", "map", "hit_rate")
-
 
 def per_user(lists: Lists, truth: sparse.csr_array, k: int) -> dict[str, Array]:
-    """Each user's metrics over their first k items. Every row of `truth` needs a like."""
+    """Return each user's metrics over their first k items. Every row of `truth` needs a like."""
     users, items = truth.shape
     relevant = np.diff(truth.indptr)
     shown = lists.rank <= k
@@ -32,5 +30,5 @@ def per_user(lists: Lists, truth: sparse.csr_array, k: int) -> dict[str, Array]:
 
 
 def f1(precision: float, recall: float) -> float:
-    """The paper's F1: the harmonic mean of mean precision and mean recall."""
+    """Return the paper's F1: the harmonic mean of mean precision and mean recall."""
     return 2 * precision * recall / (precision + recall) if precision + recall else 0.0

@@ -17,7 +17,7 @@ Ranker = Callable[[Users, sparse.csr_array, int], Lists]
 def capped_lists(
     rank: Ranker, users: Users, excluded: sparse.csr_array, k: int, owners: Array, most: int
 ) -> Lists:
-    """`owners` numbers each item's owner from 0."""
+    """Return lists with at most `most` items of an owner. `owners` numbers them from 0."""
     owned = indicator(owners, np.arange(len(owners)), (owners.max() + 1, len(owners)))
     steps = np.array_split(np.arange(len(users)), len(users) // USERS_PER_STEP + 1)
     return Lists.joined(
@@ -34,7 +34,7 @@ def _filled(
     owned: sparse.csr_array,
     most: int,
 ) -> Lists:
-    """Those whose candidates run out are ranked again, less the owners who have had their turn."""
+    """Return capped lists. Users who run out are ranked again, less the owners at their cap."""
     kept, short, length = Lists.joined([]), np.arange(len(users)), max(k, LEAST_CANDIDATES)
     while len(short):
         held = _ones(kept.user, owners[kept.item], (len(users), owned.shape[0]))
@@ -45,7 +45,8 @@ def _filled(
         # A second stage scores each round's candidates on a scale of their own.
         floor = np.full(len(users), np.inf, dtype=np.float32)
         np.minimum.at(floor, kept.user, kept.score)
-        earlier = (ranks := place_in_group(lists.user) + 1) <= kept.lengths(len(users))[lists.user]
+        ranks = place_in_group(lists.user) + 1
+        earlier = ranks <= kept.lengths(len(users))[lists.user]
         scores = np.where(earlier, lists.score, np.minimum(lists.score, floor[lists.user]))
         kept = Lists(lists.user, ranks, lists.item, scores).where(ranks <= k)
         short = np.flatnonzero(
@@ -55,5 +56,5 @@ def _filled(
 
 
 def _ones(rows: Array, columns: Array, shape: tuple[int, int]) -> sparse.csr_array:
-    """Repeats add up."""
+    """Return a matrix that counts how often each place is given."""
     return sparse.csr_array((np.ones(len(rows), dtype=np.float32), (rows, columns)), shape)

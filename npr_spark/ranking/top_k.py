@@ -27,7 +27,7 @@ def top_k(
     memory_mb: float = DEFAULT_MEMORY_MB,
     eligible: Array | None = None,
 ) -> Lists:
-    """Each user's min(k, eligible) best items. Equal scores go to the lower item index.
+    """Return each user's min(k, eligible) best items. Equal scores go to the lower item index.
 
     `eligible` marks the items that anyone may be shown.
     """
@@ -40,11 +40,12 @@ def top_k(
     block = torch.empty(min(height, len(users)), width, device=scorer.device)
     parts = []
     for rows in _slices(len(users), height):
-        batch, banned = users[rows], excluded[rows]
-        lists = _proposed(scorer, batch, banned, length, eligible)
+        batch, left_out = users[rows], excluded[rows]
+        lists = _proposed(scorer, batch, left_out, length, eligible)
         # Without an index that is every user. With one, it is those whose proposals ran out.
-        if len(short := np.flatnonzero(lists.lengths(len(batch)) < length)):
-            exact = _exact(scorer, batch[short], banned[short], length, block, eligible)
+        short = np.flatnonzero(lists.lengths(len(batch)) < length)
+        if len(short):
+            exact = _exact(scorer, batch[short], left_out[short], length, block, eligible)
             lists = Lists.joined([lists.where(~np.isin(lists.user, short)), exact.of(short)])
         if scorer.shortlist:
             items, scores = lists.padded(len(batch), length)
@@ -58,26 +59,28 @@ def _slices(count: int, size: int) -> Iterator[slice]:
 
 
 def _proposed(
-    scorer: Scorer, users: Users, banned: sparse.csr_array, k: int, eligible: Array | None
+    scorer: Scorer, users: Users, excluded: sparse.csr_array, k: int, eligible: Array | None
 ) -> Lists:
     if not (proposals := scorer.propose(users, k)):
         return Lists.joined([])
     items, scores = proposals
-    barred = (entries_at(banned, items) > 0) | (eligible is not None and ~eligible[items])
+    barred = entries_at(excluded, items) > 0
+    if eligible is not None:
+        barred |= ~eligible[items]
     return Lists.from_padded(np.where(barred, -1, items), scores, k)
 
 
 def _exact(
     scorer: Scorer,
     users: Users,
-    banned: sparse.csr_array,
+    excluded: sparse.csr_array,
     k: int,
     block: Tensor,
     eligible: Array | None,
 ) -> Lists:
     best = Lists.joined([])
-    for items in _slices(banned.shape[1], block.shape[1]):
-        here = banned[:, items]
+    for items in _slices(excluded.shape[1], block.shape[1]):
+        here = excluded[:, items]
         scores = block.view(-1)[: math.prod(here.shape)].view(here.shape)
         scorer.scores(users, items, scores)
         scores[row_of_entries(here), here.indices] = -torch.inf
@@ -92,7 +95,7 @@ def _exact(
 
 
 def _leaders(scores: Tensor, k: int) -> tuple[Tensor, Tensor, Tensor]:
-    """The places of each row's k best scores, of any that tie with them, and of a few more.
+    """Return the places of each row's k best scores, of any that tie with them, and of a few more.
 
     Also a floor for each row, which all of those reach. The k-th best of the groups' maxima is
     such a floor, so one cheap pass finds it, and only the groups that reach it are looked into.

@@ -28,7 +28,7 @@ class UserPartitions:
 
     @classmethod
     def of_shards(cls, spark: SparkSession, buckets: int, read: Callable[[int], pa.Table]) -> Self:
-        """The users of the first so many buckets. A task fetches only its own shards."""
+        """Return the users of the first so many buckets. A task fetches only its own shards."""
 
         def to_users(numbers: pa.Table) -> Iterator[pa.Table]:
             for shard in map(read, numbers["id"].to_pylist()):
@@ -39,16 +39,19 @@ class UserPartitions:
 
     @classmethod
     def of_rows(cls, users: DataFrame, count: int) -> Self:
+        """Return so many users' rows, spread over tasks."""
         steps = count // USERS_PER_STEP + 1
         tasks = min(steps, STEPS_PER_TASK + steps // STEPS_PER_TASK)
         return cls(users.repartition(tasks, "user_id"), lambda rows: [rows])
 
     def map(self, function: TableFunction, schema: pa.Schema) -> DataFrame:
+        """Return what a function makes of each batch of users."""
         to_users = self.to_users  # `self` holds a DataFrame, which cannot be sent
         return flat_map_batches(self.rows, lambda rows: map(function, to_users(rows)), schema)
 
 
 def user_rows(users: UserPartitions, manifest: Manifest) -> DataFrame:
+    """Return the users' shard rows as a DataFrame."""
     schema = {
         "user_id": pa.type_for_alias(manifest.user_id_type),
         "vector": pa.list_(pa.float32()),

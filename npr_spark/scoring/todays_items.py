@@ -14,7 +14,7 @@ from npr_spark.storage.parquet_files import row_groups
 
 @dataclass(frozen=True)
 class TodaysItems:
-    """It is sent with every task, and each worker loads it once."""
+    """Loads the item side when called. It is sent with every task, and a worker loads it once."""
 
     files: ModelFiles
     device: str
@@ -26,6 +26,7 @@ class TodaysItems:
         return _loaded(self)
 
     def item_ids(self) -> pa.Array:
+        """Return the model's item ids, and then those of the new items."""
         return pa.concat_arrays(
             [
                 self.files.item_ids(),
@@ -34,6 +35,7 @@ class TodaysItems:
         )
 
     def new_rows(self, columns: list[str] | None = None) -> list[pa.Table]:
+        """Return the new items' rows, by row group."""
         return list(row_groups(self.new_item_files, columns))
 
 

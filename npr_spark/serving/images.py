@@ -67,6 +67,7 @@ class ImageRecommender:
         )
 
     def predict(self, users: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """Return a row of `item_ids` and `scores` for each row of users. `params` may give `k`."""
         k, ids = list_length(params, self.manifest.k), user_ids(users)
         liked, excluded = id_lists(users, "liked"), id_lists(users, "exclude")
         attributes = lists_in(users, "attributes", pa.string())
@@ -108,7 +109,7 @@ class ImageRecommender:
 
 
 def signature(manifest: Manifest) -> ModelSignature:
-    """Two output columns: `spark_udf` fails on a lone array of structs."""
+    """Return the model's signature. It has two outputs: `spark_udf` fails on a lone array."""
     items = Array(ID_TYPES[manifest.item_id_type])
     lists = dict.fromkeys([*["attributes"] * manifest.attributes, "liked", "exclude"], LIST)
     return ModelSignature(

@@ -11,7 +11,7 @@ from npr_spark.training.process_group import ProcessGroup
 
 @dataclass
 class Checkpoints:
-    """A recipe makes several fits, each under a name. One that was never saved is made again."""
+    """Reads and writes the state of each of a model's fits, by name."""
 
     read: Callable[[str], dict[str, Tensor] | None]
     write: Callable[[str, Mapping[str, Tensor]], None]
@@ -20,14 +20,16 @@ class Checkpoints:
     saved_at: float = field(default_factory=time.monotonic)
 
     def latest(self, name: str, group: ProcessGroup) -> dict[str, Tensor] | None:
-        """None unless every member has saved the same epoch."""
+        """Return a fit's saved state, or None unless every process has saved the same epoch."""
         state = self.read(_own(name, group))
         epoch = int(state["epoch"]) if state else 0
-        return state if group.mean(group.mean(epoch) != epoch) == 0 else None
+        differs = group.mean(epoch) != epoch
+        return None if group.mean(differs) else state
 
     def offer(
         self, name: str, group: ProcessGroup, state: Callable[[], Mapping[str, Tensor]]
     ) -> None:
+        """Save a fit's state, if the last save was long enough ago."""
         if group.mean(time.monotonic() - self.saved_at) >= self.every_seconds:
             self.write(_own(name, group), state())
             self.saved_at = time.monotonic()

@@ -65,7 +65,7 @@ class TrainingData:
         return ((n, self.bucket(n)) for n in range(self.buckets) if group.owns(n))
 
     def attributes_of(self, users: Array) -> Array:
-        """A row for each user, with a one for each attribute value that they have."""
+        """Return a row for each user, with a one for each attribute value that they have."""
         if not self.attributes:
             return np.empty((len(users), 0), dtype=np.float32)
         return self.attributes.held[users].toarray()
@@ -76,7 +76,7 @@ class TrainingData:
         rng: np.random.Generator | None = None,
         group: ProcessGroup = SINGLE_PROCESS,
     ) -> Iterator[Chunk]:
-        """One pass over a member's share of a stage: in a random order if given a generator."""
+        """Yield a process's share of a stage's tuples, in a random order if given a generator."""
         files = [file for bucket, file in self.files[stage] if group.owns(bucket)]
         chunks = self.read([files[i] for i in rng.permutation(len(files))] if rng else files)
         wanted = (_of_stage(chunk, stage) for chunk in chunks)
@@ -84,7 +84,7 @@ class TrainingData:
 
 
 def _of_stage(chunk: Chunk, stage: Stage) -> Chunk:
-    """Tuples that name their part of the split serve every stage that learns from it."""
+    """Return the tuples whose part of the split a stage learns from."""
     if "part" not in chunk:
         return chunk
     wanted = np.isin(PARTS, POSITIVES[stage])[chunk["part"]]

@@ -15,6 +15,7 @@ MOST_LIKES_A_USER = 1000
 
 
 def like_counts(data: TrainingData, stage: Stage) -> Array:
+    """Return each item's number of likes in a stage."""
     counts = (np.bincount(c["item"], minlength=data.items) for c in data.tuples(stage))
     return sum(counts, np.zeros(data.items, dtype=np.int64))
 
@@ -37,7 +38,7 @@ def capped_buckets(
     rng: np.random.Generator | None = None,
     group: ProcessGroup = SINGLE_PROCESS,
 ) -> Iterator[sparse.csr_array]:
-    """Each bucket's likes, with a heavy user's cut to a sample: their pairs grow quadratically.
+    """Yield each bucket's likes, with a heavy user's sampled: their pairs grow quadratically.
 
     Without a generator, every pass gives the same buckets and the same samples.
     """
@@ -53,7 +54,7 @@ def capped_buckets(
 
 
 def validation_users(data: TrainingData, most: int) -> tuple[Users, sparse.csr_array]:
-    """At most this many users who have validation likes, as training knows them, and those likes.
+    """Return at most this many users with their training likes, and their validation likes.
 
     User indices follow a hash, so the lowest are a random sample.
     """

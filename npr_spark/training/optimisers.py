@@ -10,6 +10,8 @@ from torch import Tensor, nn
 
 
 class RowOptimiser(ABC):
+    """The base of the optimisers. `state` holds, for each parameter, tensors with its rows."""
+
     def __init__(self, model: nn.Module, learning_rate: float, state: list[list[Tensor]]) -> None:
         self.parameters = list(model.parameters())
         self.learning_rate = learning_rate
@@ -40,7 +42,7 @@ class RowOptimiser(ABC):
 
 
 class RowSGD(RowOptimiser):
-    """The loss is a mean over `tuples_a_step`, and each tuple moves its rows at the full rate."""
+    """SGD for a loss that is a mean over `tuples_a_step`: each tuple gets the full rate."""
 
     def __init__(self, model: nn.Module, learning_rate: float, tuples_a_step: int) -> None:
         super().__init__(model, learning_rate, [[] for _ in model.parameters()])

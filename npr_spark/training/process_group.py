@@ -14,10 +14,10 @@ Batch = TypeVar("Batch")
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """Every member holds the item side and applies the same summed gradients to it.
+    """One process's place among those that train a model. A group of one communicates nothing.
 
-    A parameter that a model names in its `private` attribute holds the member's own users, and
-    never leaves it. A group of one communicates nothing.
+    Each holds the item side, and applies the same summed gradients to it. A parameter that a model
+    names in its `private` attribute holds the process's own users, and never leaves it.
     """
 
     rank: int = 0
@@ -28,35 +28,42 @@ class ProcessGroup:
         return self.rank == 0
 
     def owns(self, bucket: int) -> bool:
+        """Return whether this process trains on a bucket."""
         return bucket % self.size == self.rank
 
     def user_rows(self, users: Array, buckets: int) -> Array:
-        """Where their owner keeps these users. A user's index is position × buckets + bucket."""
+        """Return users' rows in their process's table. An index is place × buckets + bucket."""
         return users // buckets * -(-buckets // self.size) + users % buckets // self.size
 
     def user_row_count(self, users: int, buckets: int) -> int:
+        """Return how many rows that table needs."""
         return -(-users // buckets) * -(-buckets // self.size)
 
     def total(self, values: Tensor) -> Tensor:
-        """The sum over the members, the same for all, so that they decide alike."""
+        """Return the sum over the processes. All of them have to call it."""
         if self.size > 1:
-            distributed.all_reduce(values := values.cpu().clone())
+            values = values.cpu().clone()
+            distributed.all_reduce(values)
         return values
 
     def mean(self, value: float) -> float:
+        """Return the mean over the processes. All of them have to call it."""
         return float(self.total(torch.tensor(value, dtype=torch.float64))) / self.size
 
     def in_step(self, batches: Iterable[Batch]) -> Iterator[Batch | None]:
-        """A member that runs out gets None until all have, so uneven shards do not hang."""
+        """Yield the batches, and then None until all processes have run out."""
         if self.size == 1:
             yield from batches
             return
         remaining = iter(batches)
-        while self.mean((batch := next(remaining, None)) is not None):
+        while True:
+            batch = next(remaining, None)
+            if not self.mean(batch is not None):
+                return
             yield batch
 
     def share_gradients(self, model: nn.Module) -> None:
-        """`model.tables` names the parameters whose gradients are sparse."""
+        """Sum the gradients over the processes. `model.tables` names those that are sparse."""
         if self.size == 1:
             return
         for name, parameter in model.named_parameters():
@@ -70,7 +77,7 @@ class ProcessGroup:
                 distributed.all_reduce(parameter.grad)
 
     def _summed_rows(self, table: Tensor) -> Tensor:
-        """Only touched rows travel. NCCL has no sparse sum, so they are gathered, then added."""
+        """Return a sparse gradient's sum. NCCL has none, so touched rows are gathered and added."""
         rows, values = table.new_empty(0, dtype=torch.long), table.detach()[:0]
         if table.grad is not None:
             rows, values = table.grad._indices()[0], table.grad._values()
@@ -85,7 +92,7 @@ class ProcessGroup:
 
         distinct, place = gathered(rows).unique(return_inverse=True)
         sums = values.new_zeros(len(distinct), values.shape[1])
-        # A member at a time: atomic adds in any order would let the members' tables drift apart.
+        # A process at a time: atomic adds in any order would let the processes' tables drift apart.
         for at, part in zip(place.split(counts), gathered(values).split(counts), strict=True):
             sums.index_add_(0, at, part)
         return row_gradient(table, distinct, sums)
@@ -95,5 +102,5 @@ SINGLE_PROCESS = ProcessGroup()
 
 
 def row_gradient(table: Tensor, rows: Tensor, values: Tensor) -> Tensor:
-    """A table's gradient, from that of some distinct rows."""
+    """Return a table's gradient, from that of some distinct rows."""
     return torch.sparse_coo_tensor(rows[None], values, table.shape, check_invariants=False)

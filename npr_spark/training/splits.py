@@ -33,9 +33,11 @@ class Bucket:
         )
 
     def user_ids(self) -> pa.ChunkedArray:
+        """Return the id of each row's user."""
         return self.split["user_id"].take(self.first_row)
 
     def likes(self, parts: Sequence[str]) -> sparse.csr_array:
+        """Return the likes in some parts of the split, as its users × all items."""
         chosen = np.asarray(pc.is_in(self.split["split"], pa.array(parts)), dtype=bool)
         items = np.asarray(self.split["item"])[chosen]
         ordered = "later" in self.split.column_names

@@ -17,6 +17,8 @@ BUCKETS_KEPT_DRAWN = 4
 
 @dataclass(frozen=True)
 class TupleRule:
+    """How many tuples are drawn, and with which seed."""
+
     sizes: Mapping[str, int]
     """Each stage's likes and users, as `train_likes` and `train_users`."""
     draws_per_like: float
@@ -24,7 +26,7 @@ class TupleRule:
     seed: int
 
     def tuples(self, number: int, bucket: Bucket, stage: Stage) -> dict[str, Array]:
-        """Each bucket and stage has its own stream of random numbers."""
+        """Return a bucket's tuples for a stage, from a stream of random numbers of their own."""
         likes_per_user = self.sizes[f"{stage}_likes"] / max(self.sizes[f"{stage}_users"], 1)
         row, item, negative = draw_tuples(
             bucket.likes(POSITIVES[stage]),
@@ -66,8 +68,11 @@ def draw_tuples(
     negatives: int,
     rng: np.random.Generator,
 ) -> tuple[Array, Array, Array]:
-    """Rows, items and negatives. A draw is a uniform user, one of their `positives`, and
-    `negatives` uniform items that are not among their `liked`."""
+    """Return the rows, items and negatives of some draws.
+
+    A draw is a uniform user, one of their `positives`, and `negatives` uniform items that are not
+    among their `liked`.
+    """
     catalog = liked.shape[1]
     choices, unliked = np.diff(positives.indptr), catalog - np.diff(liked.indptr)
     eligible = np.flatnonzero((choices > 0) & (unliked > 0))
@@ -78,7 +83,7 @@ def draw_tuples(
 
 
 def _nth_unliked(liked: sparse.csr_array, rows: Array, nth: Array) -> Array:
-    """Counting past the likes needs no retries, even for a user who likes nearly everything."""
+    """Return each row's nth item that it does not like. Counting past likes needs no retries."""
     catalog, owner = liked.shape[1], row_of_entries(liked)
     unliked_before = liked.sorted_indices().indices - (np.arange(liked.nnz) - liked.indptr[owner])
     passed = np.searchsorted(owner * catalog + unliked_before, rows * catalog + nth, side="right")

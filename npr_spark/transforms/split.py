@@ -10,7 +10,7 @@ from npr_spark.transforms import hashing
 def with_parts(
     likes: DataFrame, *, validation: float, test: float, seed: int, latest: bool
 ) -> DataFrame:
-    """Adds `split`. A hash decides it, so a like has the same part every night.
+    """Return the likes with `split`. A hash decides it, so a like has the same part every night.
 
     With `latest`, each user's latest likes are held out, and `later` counts those after each.
     """
@@ -29,7 +29,7 @@ def with_parts(
 
 
 def numbered(parted: DataFrame, items: DataFrame, buckets: int) -> DataFrame:
-    """The `split` table, from likes with their parts."""
+    """Return the `split` table, from likes with their parts."""
     # Buckets are about equally full, so interleaving their users numbers all of them with few
     # gaps, and with no sort across buckets.
     in_bucket = Window.partitionBy("bucket").orderBy(hashing.uniform(0, "user_id"), "user_id")
@@ -43,5 +43,5 @@ def numbered(parted: DataFrame, items: DataFrame, buckets: int) -> DataFrame:
 
 
 def order(likes: DataFrame) -> list[str]:
-    """The column that orders each user's likes, if they have one."""
+    """Return the column that orders each user's likes, if they have one."""
     return [name for name in likes.columns if name == "later"]

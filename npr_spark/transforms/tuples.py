@@ -17,14 +17,14 @@ PAIRS = pa.schema(
 
 
 def like_tuples(split: DataFrame, buckets: int) -> DataFrame:
-    """Each like once, with its part of the split as a number. A bucket stays in one file."""
+    """Return each like once, with its part of the split as a number. A bucket stays in one file."""
     part = F.array_position(F.lit(list(PARTS)), F.col("split")) - 1
     rows = split.select("user", "item", part.cast("int").alias("part"), "bucket", *order(split))
     return rows.repartition(buckets, "bucket")
 
 
 def pair_tuples(split: DataFrame, buckets: int, items: int, rule: TupleRule) -> DataFrame:
-    """The paper's tuples, for every stage."""
+    """Return the paper's tuples, for every stage."""
 
     def draw(rows: pa.Table) -> pa.Table:
         number, bucket = rows["bucket"][0].as_py(), Bucket(rows, items)
@@ -42,7 +42,7 @@ def pair_tuples(split: DataFrame, buckets: int, items: int, rule: TupleRule) -> 
 
 
 def stage_sizes(split: DataFrame) -> DataFrame:
-    """One row: each stage's likes and its users who have any, and the highest user index."""
+    """Return one row: each stage's likes and its users who have any, and the highest user index."""
     counts = [F.count_if(F.col("split").isin(*parts)).alias(s) for s, parts in POSITIVES.items()]
     return (
         split.groupBy("user")

@@ -79,12 +79,12 @@ def stored_context(content: bytes) -> Context:
 
 
 def reads_image_files(columns: Collection[str]) -> bool:
-    """Vectors that are given come from some other network, and cannot be mixed with ours."""
+    """Return whether the items' vectors come from image files. Given vectors take precedence."""
     return "image" in columns and "visual" not in columns
 
 
 def contexts_of(columns: Collection[str]) -> list[str]:
-    """The contexts that items with these columns can have."""
+    """Return the contexts that items with these columns can have."""
     available = {*columns, *(FROM_IMAGE_FILES if reads_image_files(columns) else ())}
     return [name for name, context in CONTEXTS.items() if context.columns_among(available)]
 

@@ -13,7 +13,7 @@ STEPS, BATCH, LEARNING_RATE = 150, 128, 1e-3
 
 
 def stacked_encoder(vectors: Array, dimensions: int) -> tuple[Array, Array, Array]:
-    """(W, b, V), such that the code is tanh(xW + b)V. Codes are spread as widely as the vectors."""
+    """Return (W, b, V) of the code tanh(xW + b)V, which is spread as widely as the vectors."""
     width, mean = vectors.shape[1], vectors.mean(axis=0)
     spread = float((vectors - mean).std())
     rows, code = torch.from_numpy((vectors - mean) / spread), min(dimensions, width)

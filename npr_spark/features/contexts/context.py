@@ -26,6 +26,7 @@ class Context(ABC):
 
     @classmethod
     def columns_among(cls, available: Collection[str]) -> list[str]:
+        """Return those of its columns that are available."""
         return [name for name in cls.columns if name in available]
 
     @classmethod
@@ -35,7 +36,7 @@ class Context(ABC):
 
     @abstractmethod
     def transform(self, items: pa.Table) -> tuple[Array, Array]:
-        """A float32 vector for each item, and which items have this context."""
+        """Return a float32 vector for each item, and which items have this context."""
 
     @property
     @abstractmethod

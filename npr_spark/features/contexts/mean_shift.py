@@ -14,19 +14,19 @@ SMALLEST_BANDWIDTH_KM = 0.05
 
 
 def on_sphere(latitude: Array, longitude: Array) -> Array:
-    """Positions in degrees as points in km from the Earth's centre."""
+    """Return positions in degrees as points in km from the Earth's centre."""
     phi, lam = np.radians(latitude), np.radians(longitude)
     unit = np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=1)
     return EARTH_RADIUS_KM * unit
 
 
 def great_circle_km(chord_km: Array) -> Array:
-    """The haversine distance between two points that are a straight line of this length apart."""
+    """Return the distance over the surface between points that are this far apart in space."""
     return 2 * EARTH_RADIUS_KM * np.arcsin(np.minimum(chord_km / (2 * EARTH_RADIUS_KM), 1))
 
 
 def bandwidth_for(points: Array, regions: int) -> float:
-    """The finest bandwidth that is likely to give no more than this many regions."""
+    """Return the finest bandwidth that is likely to give no more than this many regions."""
     # About half of the kernel-sized cells that hold points have a peak of their own.
     cells = min(2 * regions, max(len(points) // POINTS_A_CELL, 8))
     bandwidth = EARTH_RADIUS_KM
@@ -39,7 +39,7 @@ def bandwidth_for(points: Array, regions: int) -> float:
 
 
 def density_peaks(points: Array, bandwidth_km: float) -> Array:
-    """The peaks of the points' kernel density, highest first."""
+    """Return the peaks of the points' kernel density, highest first."""
     # Cells much smaller than the kernel stand in for their points, which bounds each step's cost.
     cells, counts = _cells(points, bandwidth_km / 3)
     tree = KDTree(cells)
@@ -62,7 +62,7 @@ def density_peaks(points: Array, bandwidth_km: float) -> Array:
 
 
 def _cells(points: Array, side_km: float) -> tuple[Array, Array]:
-    """The centre of mass and the number of points of each occupied cell of a cubic grid."""
+    """Return the centre of mass and the number of points of each occupied cell of a cubic grid."""
     corners = np.floor(points / side_km).astype(np.int64)
     order = np.lexsort(corners.T)
     starts = np.flatnonzero(np.r_[True, np.diff(corners[order], axis=0).any(axis=1)])

@@ -17,6 +17,8 @@ SMALLEST_SPREAD = 0.25  # bandwidths; a region of one or two images has σ = 0
 
 @dataclass(frozen=True)
 class Regions(Context):
+    """An item's vector is the influence of its region on each region."""
+
     columns = ("latitude", "longitude")
     sample_size = 50_000
 
@@ -52,19 +54,19 @@ class Regions(Context):
         return vectors, placed
 
     def positions(self) -> Array:
-        """The centres in degrees, as a row of latitudes and a row of longitudes."""
+        """Return the centres in degrees, as a row of latitudes and a row of longitudes."""
         x, y, z = self.centres.T
         return np.degrees([np.arctan2(z, np.hypot(x, y)), np.arctan2(y, x)])
 
 
 def positions(items: pa.Table) -> tuple[Array, Array]:
-    """The items as points on the sphere, and which of them have a position."""
+    """Return the items as points on the sphere, and which of them have a position."""
     points = mean_shift.on_sphere(np.asarray(items["latitude"]), np.asarray(items["longitude"]))
     return points, np.isfinite(points).all(axis=1)
 
 
 def _influence(distance: Array, spread: Array) -> Array:
-    """f_pq = K(d(p, q) / σ_p) / σ_p with K the standard normal density, in bandwidths."""
+    """Return f_pq = K(d(p, q) / σ_p) / σ_p, with K the standard normal density, in bandwidths."""
     sigma = spread[:, None]
     influence = np.exp(-0.5 * (distance / sigma) ** 2) / (sigma * np.sqrt(2 * np.pi))
     # The far tail would be subnormal in float32, which makes CPU arithmetic many times slower.

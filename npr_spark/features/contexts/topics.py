@@ -15,6 +15,8 @@ from npr_spark.features.contexts.vocabulary import WordContext, frequent_terms
 
 @dataclass(frozen=True)
 class Topics(WordContext):
+    """An item's vector is the principal components of its words' TF-IDF."""
+
     idf: Array
     basis: Array
     mean: Array
@@ -82,6 +84,6 @@ def _lda(topics: int) -> Any:
 
 
 def _tf_idf(occurs: sparse.csr_array, idf: Array) -> tuple[sparse.csr_array, Array]:
-    """Unit-length TF-IDF rows, and which of them have any term."""
+    """Return unit-length TF-IDF rows, and which of them have any term."""
     length = np.sqrt(occurs @ idf**2)
     return (occurs * idf * (1 / np.maximum(length, 1))[:, None]).tocsr(), length > 0

@@ -49,6 +49,8 @@ class VectorContext(Context):
 
 @dataclass(frozen=True)
 class Visual(VectorContext):
+    """Reduces the vectors by PCA."""
+
     basis: Array
 
     @classmethod
@@ -62,6 +64,8 @@ class Visual(VectorContext):
 
 @dataclass(frozen=True)
 class EncodedVisual(VectorContext):
+    """Reduces the vectors by a stacked autoencoder."""
+
     outer: Array
     outer_bias: Array
     inner: Array
@@ -81,6 +85,8 @@ class EncodedVisual(VectorContext):
 
 @dataclass(frozen=True)
 class WholeVisual(VectorContext):
+    """Only centres the vectors."""
+
     @classmethod
     def _fit(cls, vectors: Array, dimensions: int) -> Self:
         return cls(vectors.mean(axis=0))

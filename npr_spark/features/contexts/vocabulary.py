@@ -16,6 +16,8 @@ BETWEEN_WORDS = r"[^\pL\pN\pM\p{So}]+"  # letters, digits, marks and emoji make 
 
 @dataclass(frozen=True)
 class WordContext(Context):
+    """The base of the contexts that read an item's text."""
+
     columns = ("tags", "title", "description")
     sample_size = 100_000
 
@@ -27,13 +29,14 @@ class WordContext(Context):
         return pa.array(self.terms.tobytes().decode().split(" "))
 
     def occurrences(self, items: pa.Table) -> sparse.csr_array:
+        """Return which items have which terms, as items × terms."""
         return _occurrences(*_words(items), self.vocabulary, len(items))
 
 
 def frequent_terms(
     items: pa.Table, min_items: int, max_terms: int
 ) -> tuple[Array, sparse.csr_array]:
-    """A WordContext's `terms`, and which items have each."""
+    """Return a WordContext's `terms`, and which items have each."""
     rows, words = _words(items)
     terms = pc.unique(words).sort()
     occurs = _occurrences(rows, words, terms, len(items))
@@ -45,7 +48,7 @@ def frequent_terms(
 
 
 def _words(items: pa.Table) -> tuple[Array, pa.Array]:
-    """Every word of the items' text, lower-cased, beside the row that it came from."""
+    """Return every word of the items' text, lower-cased, beside the row that it came from."""
     texts = [
         pc.binary_join(items[name], " ") if name == "tags" else items[name]
         for name in WordContext.columns_among(items.column_names)

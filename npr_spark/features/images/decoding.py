@@ -57,7 +57,7 @@ def decode_image(
 
 
 def thumbnail(content: bytes | None, side: int) -> bytes | None:
-    """An upright, square JPEG with none of the file's metadata."""
+    """Return an upright, square JPEG with none of the file's metadata."""
     if not (pixels := decode_image(content, least_side=side).pixels):
         return None
     square = ImageOps.fit(pixels, (side, side))

@@ -26,7 +26,7 @@ class ImageNetwork:
         self._max_pixels = max_pixels
 
     def extract(self, contents: Iterable[bytes | None]) -> pa.Table:
-        """One row of `FEATURES_SCHEMA` for each file, in order; `visual` or `problem` is null."""
+        """Return a row of `FEATURES_SCHEMA` for each file, with `visual` or `problem` null."""
         # Each image shrinks to the network's input before the next is decoded.
         prepared = (self._prepared(decode_image(file, self._max_pixels)) for file in contents)
         rows: list[dict[str, object]] = []

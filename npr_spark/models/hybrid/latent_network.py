@@ -40,11 +40,11 @@ class Batch:
     item_starts: Tensor
 
     def user_sums(self, table: Tensor, weights: Tensor) -> Tensor:
-        """For each user, the weighted sum of their likes' rows."""
+        """Return, for each user, the weighted sum of their likes' rows."""
         return weighted_sums(self.like_starts, self.like_item, weights, table)
 
     def item_sums(self, rows: list[Tensor], weights: list[Tensor]) -> Tensor:
-        """For each item, the weighted sum of its fans' rows, over several sets of both."""
+        """Return, for each item, the weighted sum of its fans' rows, over several sets of both."""
         fans = self.like_user[self.by_item]
         places = torch.stack([fans + n * len(rows[0]) for n in range(len(rows))], dim=1)
         each = torch.stack(weights, dim=1)[self.by_item].flatten()

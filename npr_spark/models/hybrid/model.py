@@ -29,9 +29,7 @@ from npr_spark.ranking.metrics import per_user
 from npr_spark.ranking.scorer import Users
 from npr_spark.ranking.top_k import top_k
 from npr_spark.training import like_stream
-from npr_spark.training.data import TrainingData
 from npr_spark.training.optimisers import SphereAdagrad
-from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.splits import Stage
 from npr_spark.training.trainer import EarlyStopping, Report, fit, no_report
 
@@ -61,13 +59,7 @@ class Hybrid(Model):
 
     config: HybridConfig
 
-    def prepare(
-        self,
-        data: TrainingData,
-        group: ProcessGroup = SINGLE_PROCESS,
-        start: WarmStart | None = None,
-    ) -> None:
-        super().prepare(data, group)
+    def build(self, start: WarmStart | None) -> None:
         self.schedule = self.config  # a warm start shortens it
         self.state = self._untrained(self.config.temperature or TEMPERATURES[1])
         self.blend = Blend.of(self._fit_signals("train")).to(self.device)

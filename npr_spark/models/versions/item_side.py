@@ -47,6 +47,8 @@ class Constraints:
 
 @dataclass(frozen=True)
 class ItemSide:
+    """A fitted model less its users: the items' ids, the scorer and the fallbacks."""
+
     item_ids: pa.Array
     scorer: Scorer
     popularity: Popularity
@@ -54,6 +56,7 @@ class ItemSide:
     rules: Constraints = field(default_factory=Constraints)
 
     def save(self, folder: Path) -> None:
+        """Write it to a new folder."""
         folder.mkdir(parents=True)
         items = {"item_id": self.item_ids, "likes": self.popularity.like_counts.numpy()}
         pq.write_table(pa.table(items), folder / ITEMS_FILE)
@@ -71,7 +74,7 @@ class ItemSide:
         return cls(item_ids, scorer, popularity, attributes)
 
     def with_items(self, ids: pa.Array, contexts: Mapping[str, Array]) -> Self:
-        """With items that came after training, from their rows of each context."""
+        """Return it with items that came after training, from their rows of each context."""
         counts, device, lifts = self.popularity.like_counts, self.scorer.device, self.attributes
         rows = {name: torch.from_numpy(each).to(device) for name, each in contexts.items()}
         return replace(
@@ -83,7 +86,7 @@ class ItemSide:
         )
 
     def similar(self, items: Array, k: int, memory_mb: float = DEFAULT_MEMORY_MB) -> pa.Table:
-        """The nearest other items to each of these that is eligible itself."""
+        """Return the k nearest other items to each of these item indices that is eligible."""
         if self._by_cosine is None:
             raise DataError("this model has no item vectors to find similar items by")
         items = items if self.rules.eligible is None else items[self.rules.eligible[items]]

@@ -17,6 +17,8 @@ HELD_OUT = "held_out"  # the checkpoint that has seen only the training likes
 
 @dataclass(frozen=True)
 class Manifest:
+    """The sizes, types and format of a stored model."""
+
     buckets: int
     users: int
     items: int
@@ -33,10 +35,12 @@ class Manifest:
     format_version: int = FORMAT_VERSION
 
     def save(self, folder: Path) -> None:
+        """Write it into a model's folder."""
         (folder / FILE).write_text(json.dumps(asdict(self), indent=2))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Read a model's manifest, or raise `DataError` if its format cannot be opened."""
         fields = json.loads((folder / FILE).read_text())
         found = fields["format_version"]
         if not OLDEST_FORMAT <= found <= FORMAT_VERSION:

@@ -1,4 +1,4 @@
-"""Users are bucketed by a hash of the id that Python and Spark compute alike."""
+"""A model's users, stored as one Parquet shard for each bucket of their ids."""
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 
 def shard_file(bucket: int) -> str:
+    """Return a shard's path within a model's folder."""
     return f"users/{bucket}.parquet"
 
 
@@ -32,7 +33,7 @@ def write(folder: Path, bucket: int, rows: pa.Table) -> None:
 def rows_of(
     ids: Sequence[str | int | None], manifest: Manifest, shard: Callable[[int], pa.Table]
 ) -> pa.Table:
-    """The users' shard rows in the order asked, with nulls for unknown users."""
+    """Return the users' shard rows in the order asked, with nulls for unknown users."""
     buckets = np.array([bucket_of(user, manifest.buckets) for user in ids])
     wanted = pa.array(ids, pa.type_for_alias(manifest.user_id_type))
     found = []
@@ -44,13 +45,13 @@ def rows_of(
 
 
 def to_rows(ids: Column, users: "Users", held_out: Mapping[str, sparse.csr_array]) -> pa.Table:
-    """A shard. A held-out checkpoint's shards also list the likes that it did not see."""
+    """Return a shard. A held-out checkpoint's also lists the likes that it did not see."""
     columns = {"user_id": ids, "vector": from_matrix(users.vectors)}
     likes = {"likes": users.likes, **held_out}
     return pa.table(columns | {name: from_places(matrix) for name, matrix in likes.items()})
 
 
 def from_rows(rows: pa.Table, items: int) -> tuple[Array, sparse.csr_array]:
-    """Return the vectors and the likes of shard rows."""
+    """Return the users of shard rows, in a catalog of so many items."""
     width = pc.max(pc.list_value_length(rows["vector"])).as_py() or 0
     return to_matrix(rows["vector"], width)[0], to_places(rows["likes"], items)

@@ -112,7 +112,7 @@ def nearest_items(
     neighbours: int,
     likes_per_part: int = LIKES_PER_PART,
 ) -> tuple[Array, Array]:
-    """Each item's strongest neighbours, and their strengths (zero in unused places).
+    """Return each item's strongest neighbours, and their strengths (zero in unused places).
 
     The strength of i for j is Σ_u |u|^-0.75 / √(|i| |j|) over the users who like both, where |·|
     counts likes. `buckets` streams whole users. They are taken a part at a time, and a pair that
@@ -132,7 +132,8 @@ def _parts(buckets: Iterable[sparse.csr_array], size: int) -> Iterator[sparse.cs
     held, count = [], 0
     for likes in buckets:
         held.append(likes)
-        if (count := count + likes.nnz) >= size:
+        count += likes.nnz
+        if count >= size:
             yield sparse.vstack(held, format="csr")
             held, count = [], 0
     if held:
@@ -140,7 +141,7 @@ def _parts(buckets: Iterable[sparse.csr_array], size: int) -> Iterator[sparse.cs
 
 
 def _with_pairs_of(likes: sparse.csr_array, graph: sparse.csr_array, most: int) -> sparse.csr_array:
-    """The strongest of `likes.T @ likes + graph`, less the diagonal."""
+    """Return the strongest of `likes.T @ likes + graph`, less the diagonal."""
     same = sparse.eye_array(graph.shape[0], dtype=np.float32, format="csr")
     left = sparse.hstack([likes.T.tocsr(), same], format="csr")
     right = sparse.vstack([likes, graph], format="csr")
