@@ -129,6 +129,8 @@ def _mapped(
     if not in_driver:
         return map_batches(rows, function, schema)
     result = function(rows.toArrow()).select(schema.names).cast(schema)
+    if not len(result):  # Spark fails on a table with no chunks
+        result = schema.empty_table()
     return rows.sparkSession.createDataFrame(result, from_arrow_schema(schema))
 
 

@@ -160,7 +160,7 @@ def test_unreachable_files_fail_the_job_with_their_cause(workspace, folder, pref
         with_image_features(workspace, rows)
 
 
-def test_files_that_are_listed_but_cannot_be_read_fail_past_the_share(
+def test_files_that_cannot_be_read_fail_past_the_share_and_are_tried_again(
     workspace, folder, monkeypatch
 ):
     monkeypatch.setattr(files, "content", {}.get)
@@ -168,6 +168,9 @@ def test_files_that_are_listed_but_cannot_be_read_fail_past_the_share(
     with pytest.raises(DataError, match=r"3 of 59 .*5.png \(the driver can read it"):
         with_image_features(workspace, rows, catalog_files=59)
     assert with_image_features(workspace, rows, catalog_files=60).first().visual is None
+    monkeypatch.undo()
+    found = with_image_features(workspace, rows).collect()
+    assert [row.visual is not None for row in found] == [True] * 3
 
 
 def test_a_volumes_file_is_opened_by_its_local_path(spark):

@@ -10,17 +10,17 @@ import pyarrow as pa
 import pytest
 from PIL import ExifTags, Image
 
-from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import DataError
-from npr_spark.image_cache import extraction as image_files
+from npr_spark.filters import rules
 from npr_spark.image_cache.features import with_image_features
 from npr_spark.ingest.catalogs import with_product_ids
 from npr_spark.jobs.evaluate import evaluate
 from npr_spark.jobs.features import features
 from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.products import products
-from npr_spark.scoring.product_lists import chosen_photos, pool_sample
-from npr_spark.storage.files import content
+from npr_spark.products.model import ProductModel
+from npr_spark.scoring.product_lists import chosen_photos, pool_sample, product_lists
+from npr_spark.storage.model_files import loaded
 
 PHOTOS = """\
 photo_id,user_id,tags,title,comments,image
@@ -34,12 +34,12 @@ photo_id,user_id,tags,title,comments,image
 8,vague,"nikon,2008",,,
 """
 PRODUCTS = """\
-product_id,title,category,priority
-t1,Dome tent,Outdoors > Tents,1
-t2,Tunnel tent,Outdoors > Tents,3
-t3,Tunnel tent,Outdoors > Tents,2
-g1,Folk guitar,Music > Guitars,2
-g2,Bass guitar,Music > Guitars,1
+product_id,title,category,priority,description
+t1,Dome tent,Outdoors > Tents,1,Sleeps two
+t2,Tunnel tent,Outdoors > Tents,3,
+t3,Tunnel tent,Outdoors > Tents,2,
+g1,Folk guitar,Music > Guitars,2,
+g2,Bass guitar,Music > Guitars,1,
 """
 TAXONOMY = "# Version 1\n1 - Outdoors > Tents\n2 - Music > Guitars\n3 - Food > Fruit\n"
 JUDGEMENTS = "user_id,product_id,judgement\n007,t2,perfect\n007,t1,irrelevant\nann,g1,relevant\n"
@@ -91,8 +91,11 @@ def workspace(workspace_in, tmp_path_factory):
         "recommend.k=2",
     ]
     workspace = workspace_in(folder, sources, *settings)
-    for job in (ingest, products, features):
-        job(workspace)
+    with pytest.MonkeyPatch.context() as patch:  # as for large inputs; other tests have small ones
+        patch.setattr("npr_spark.scoring.product_lists.MAX_PHOTOS_IN_DRIVER", 0)
+        patch.setattr("npr_spark.jobs.products.SMALL_CATALOG", 0)
+        for job in (ingest, products, features):
+            job(workspace)
     return workspace
 
 
@@ -111,6 +114,15 @@ def test_tags_titles_comments_and_similar_photos_all_lead_to_products(workspace)
     }
     run = workspace.registry.champion("npr-spark-products").run
     assert run.client.get_run(run.id).data.metrics["users_without_evidence"] == 1
+
+
+def test_the_driver_gives_the_lists_that_the_executors_gave(workspace):
+    files = workspace.registry.champion("npr-spark-products").run.files()
+    model, photos = loaded(files, "products", ProductModel.load), workspace.warehouse.read("photos")
+    lists = product_lists(workspace, photos, lambda: model, workspace.rules(rules.PRODUCTS))
+    stored = workspace.warehouse.read("product_recommendations").to_arrow(lists.columns)
+    order = [("user_id", "ascending"), ("rank", "ascending")]
+    assert lists.toArrow().sort_by(order).to_pylist() == stored.sort_by(order).to_pylist()
 
 
 def test_the_registered_model_answers_for_new_tags(workspace):
@@ -151,22 +163,6 @@ def test_each_file_is_extracted_once_until_it_changes(workspace):
     save_image(Path(workspace.config.warehouse).parent / "broken.png", "green")
     with_image_features(workspace, workspace.warehouse.read("photos").rows)
     assert recorded() == sorted([*once, ("broken", "")])
-
-
-def test_a_file_that_could_not_be_read_is_tried_again(workspace):
-    folder, network = (
-        Path(workspace.config.warehouse).parent,
-        NetworkVersion.resolve(workspace.config.features.images.network),
-    )
-    file = workspace.spark.createDataFrame(
-        [(str(folder / "red1.png"), 5, 0)], image_files.FILES.names
-    )
-    failed = image_files.extracted(file, 1, network, lambda path: None)
-    worked = image_files.extracted(file, 1, network, content)
-    assert image_files.reusable(failed).isEmpty()
-    assert [row.problem for row in image_files.best_attempts(failed.union(worked)).collect()] == [
-        None
-    ]
 
 
 def test_photos_that_each_user_numbers_from_one_all_lend_their_tags(spark):
@@ -255,7 +251,7 @@ def test_a_job_that_serves_nobody_says_why_and_withheld_goods_are_named(workspac
             "category": ["Outdoors > Tents", "Drinks > Wine"],
         }
     )
-    photos = pa.table({"photo_id": [1], "user_id": ["a"], "tags": [["wine"]]})
+    photos = pa.table({"photo_id": [1], "user_id": ["a"], "tags": [["wine"]], "visual": [[1.0]]})
     sources, no_text_model = {"photos": photos, "products": catalog}, "products.text_model=null"
     ingest(workspace := workspace_in(tmp_path, sources, no_text_model))
     with pytest.raises(DataError, match=r"nobody would get a list .* no user's photos have words"):
@@ -263,6 +259,10 @@ def test_a_job_that_serves_nobody_says_why_and_withheld_goods_are_named(workspac
     assert workspace.warehouse.find("product_recommendations") is None
     (withheld,) = workspace.warehouse.read("withheld_products").rows.collect()
     assert (withheld.title, withheld.reason) == ("Merlot red wine", "alcohol")
+
+    (tmp_path / "gone.csv").write_text("user_id\na")
+    with pytest.raises(DataError, match="nobody would get a list"):
+        products(workspace_in(tmp_path, sources, no_text_model, "filters.deleted_users=gone.csv"))
 
     allowing = "filters.products.allowed_categories=[Drinks > Wine]"
     products(workspace_in(tmp_path, sources, no_text_model, allowing))

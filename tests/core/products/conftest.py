@@ -1,3 +1,5 @@
+from functools import cache, partial
+
 import pyarrow as pa
 import pytest
 from products.helpers import fit_products
@@ -25,7 +27,7 @@ SHOP = {
 }
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def products():
     rows = [(category, *product) for category, shelf in SHOP.items() for product in shelf]
     categories, titles, brands = zip(*rows, strict=True)
@@ -34,9 +36,10 @@ def products():
     )
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def fit(products):
-    return lambda **settings: fit_products(products, **settings)
+    """Fit the shop, once for each choice of settings."""
+    return cache(partial(fit_products, products))
 
 
 @pytest.fixture

@@ -12,6 +12,8 @@ from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.text.words import build_vocabulary
 from npr_spark.products.trees import TopicTree
 
+TEXT_MODEL = ToyTextModel()
+
 
 def branches(rows):
     return [row["topic"].split(" > ")[0] for row in rows]
@@ -28,7 +30,7 @@ def test_gear_place_and_award_tags_decide_nothing(fit, ask):
 
 
 def test_more_tags_can_be_ignored(fit, ask):
-    assert ask(fit(ignore=["Hats", "stridex"]), "hat,stridex") == []
+    assert ask(fit(ignore=("Hats", "stridex")), "hat,stridex") == []
 
 
 @pytest.mark.parametrize(("tags", "branch"), [("apple", "Food"), ("apple,iphone", "Electronics")])
@@ -49,15 +51,15 @@ def test_photos_teach_which_tags_go_together(products, ask):
     assert first["evidence"] == ["beagle"]
 
 
-def test_a_text_model_bridges_words_and_is_not_needed_to_answer(products, ask):
-    assert ask(fit_products(products), "puppy") == []
-    model = fit_products(products, text_model=ToyTextModel())
+def test_a_text_model_bridges_words_and_is_not_needed_to_answer(fit, ask):
+    assert ask(fit(), "puppy") == []
+    model = fit(text_model=TEXT_MODEL)
     assert ask(model, "puppy")[0]["topic"].startswith("Pets > Dog Supplies")
     assert ask(model, "kerala") == []
 
 
-def test_a_text_model_tells_names_from_everyday_words(products, ask):
-    model = fit_products(products, text_model=ToyTextModel())
+def test_a_text_model_tells_names_from_everyday_words(fit):
+    model = fit(text_model=TEXT_MODEL)
     ordinary = dict(zip(model.parts.brands.terms, model.parts.brands.ordinary, strict=True))
     assert (ordinary["woofco"], ordinary["stridex"]) == (True, False)
 
@@ -100,7 +102,7 @@ def test_a_top_topic_means_what_is_under_it():
     assert {tree.paths[topic] for topic in close.indices} == {"Hardware", "Hardware > Dog"}
 
 
-@pytest.fixture
+@pytest.fixture(scope="module")
 def hobbies():
     paths = [f"{top} > Kind {n}" for top in ("Chess", "Golf", "Yoga") for n in range(10)]
     return fit_products(pa.table({"product_id": paths, "title": paths, "category": paths}))

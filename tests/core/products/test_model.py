@@ -75,7 +75,7 @@ def test_lists_do_not_depend_on_who_shares_a_batch(fit, method, monkeypatch):
 
 
 def test_a_saved_model_answers_alike(fit, method, tmp_path):
-    model = fit(method=method, ignore=["hats"])
+    model = fit(method=method, ignore=("hats",))
     model.save(tmp_path)
     assert ProductModel.load(tmp_path).recommend(PHOTOS).equals(model.recommend(PHOTOS))
     assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".parquet", ".safetensors"}

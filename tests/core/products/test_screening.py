@@ -9,6 +9,8 @@ from products.helpers import ToyTextModel, fit_products
 from npr_spark.products.enrichment import TagPool
 from npr_spark.products.text.embeddings import Embeddings
 
+TEXT_MODEL = ToyTextModel("hospital infirmary")
+
 
 @pytest.mark.parametrize("method", ["default", "huim", "argo"])
 @pytest.mark.parametrize(
@@ -22,9 +24,8 @@ from npr_spark.products.text.embeddings import Embeddings
         {"tags": ["leash", "infirmary"]},
     ],
 )
-def test_a_sensitive_photo_is_no_evidence(products, method, words):
-    text_model = ToyTextModel("hospital infirmary")
-    model = fit_products(products, method=method, text_model=text_model)
+def test_a_sensitive_photo_is_no_evidence(fit, method, words):
+    model = fit(method=method, text_model=TEXT_MODEL)
     empty = {"user_id": 1, "tags": None, "title": None, "comments": None, "borrowed_tags": None}
     sensitive, other = empty | words, empty | {"tags": ["hats"]}
     assert len(model.recommend(pa.Table.from_pylist([sensitive]))) == 0

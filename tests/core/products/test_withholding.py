@@ -134,8 +134,7 @@ def test_an_allowed_category_is_listed_with_all_below_it(ask, caplog):
 
 
 @pytest.mark.parametrize("method", ["default", "huim", "argo"])
-@pytest.mark.parametrize("child", ["daughter", "Mädchen", "6 years old", "うちの子供", "sprog"])
-def test_words_about_children_never_bring_underwear_or_swimwear(ask, method, child):
+def test_words_about_children_never_bring_underwear_or_swimwear(ask, method):
     products = shop(("Beach", "Swimsuit"), ("Beach", "Cotton briefs"), ("Beach", "Spade"))
     model = fit_products(
         products,
@@ -144,7 +143,8 @@ def test_words_about_children_never_bring_underwear_or_swimwear(ask, method, chi
         allowed_categories=["Beach"],
     )
     assert listed(ask(model, "beach")) == {"Swimsuit", "Cotton briefs", "Spade"}
-    assert listed(ask(model, "beach", child)) == {"Spade"}
+    for child in ("daughter", "Mädchen", "6 years old", "うちの子供", "sprog"):
+        assert listed(ask(model, "beach", child)) == {"Spade"}, child
 
 
 def test_a_catalog_with_nothing_to_list_names_the_setting():
