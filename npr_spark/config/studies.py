@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 
 from npr_spark.config.section import Location, Section
 from npr_spark.config.sources import Source
-from npr_spark.config.train import RecipeName, Train
+from npr_spark.config.train import Train
 
 
 class Experiment(Section):
@@ -19,7 +19,7 @@ class Experiment(Section):
     """The share of likes that the models are scored on."""
     validation: float = Field(default=0.15, gt=0, lt=0.3)
     """The share of likes that steers their training."""
-    train: dict[RecipeName, dict[str, Any]] = {}
+    train: dict[str, dict[str, Any]] = {}
     """`train` settings for each recipe, as in `{paper: {dropout: 0.6}, bpr: {l2: 0.01}}`."""
 
     def shares(self) -> dict[str, float]:

@@ -22,7 +22,6 @@ from npr_spark.fitting.held_out_scores import (
     store_scores,
 )
 from npr_spark.publishing import runs
-from npr_spark.ranking.scorer import Scorer
 from npr_spark.storage.mlflow_runs import Run
 from npr_spark.storage.registry import Version
 from npr_spark.workspace import Workspace
@@ -50,7 +49,7 @@ def judge(
     version: Version, champion: Version | None, config: Config
 ) -> tuple[dict[str, float], str | None]:
     """Score a version and store its scores. Return the gates' figures, and why they refuse it."""
-    if not is_finite(version.run.files().item_side().scorer):
+    if not version.run.files().item_side().scorer.is_finite():
         return {}, "its weights are not finite"
     gates, sample = config.gates, sample_for(version, config.evaluate)
     compared, failure = None, None
@@ -65,12 +64,6 @@ def judge(
     if gates.beat_popular and (failure := failure_against_popular(ours, popular)):
         return _figures(scores), f"{failure}. To accept it, train with gates.beat_popular=false"
     return _figures(scores), None
-
-
-def is_finite(scorer: Scorer) -> bool:
-    """Return whether every weight is a finite number."""
-    weights = (value for name, value in scorer.tensors().items() if name != "half_life")
-    return all(bool(value.isfinite().all()) for value in weights)
 
 
 def _beside_champion(

@@ -1,7 +1,7 @@
 """Bayesian personalised ranking (§3.2). With contexts, it is VBPR, TBPR, GBPR or C-BPR."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import torch
@@ -9,15 +9,60 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
-from npr_spark.models.new_items import as_their_neighbours
-from npr_spark.models.paired_products import paired_products
-from npr_spark.models.pairs import PairModel, Pairs, ranking_losses
+from npr_spark.core.paired_products import paired_products
+from npr_spark.models.configs import POSITIVE
+from npr_spark.models.new_items import NewItems
+from npr_spark.models.pairwise import (
+    ContextualConfig,
+    Loss,
+    PairNetwork,
+    Pairs,
+    PairwiseModel,
+    ranking_losses,
+)
 from npr_spark.ranking.scorer import Scorer, Users, block_products
+from npr_spark.training.optimisers import RowOptimiser, RowSGD
 
+L2, CONTEXT_L2 = 0.02, {"visual": 0.01, "geo": 0.01, "topic": 0.1}
+MOST_TUPLES_A_ROW = 4  # in a step, on average
 MOST_UPDATES_A_STEP = 32
 
 
-class BPR(PairModel):
+@dataclass(frozen=True)
+class BPRConfig(ContextualConfig):
+    """The settings of `BPR`."""
+
+    search_space = {"learning_rate": [0.01, 0.05], "l2": [0.003, 0.01, 0.03, 0.1]}
+
+    epochs: int = field(default=80, metadata=POSITIVE)
+    batch_size: int = field(default=32_768, metadata=POSITIVE)
+    learning_rate: float = field(default=0.02, metadata=POSITIVE)
+
+
+class BPR(PairwiseModel):
+    """BPR by stochastic gradient descent, whose rate falls to 97% after each pass."""
+
+    config: BPRConfig
+    # It makes every pass: on sparse likes, lists go on improving while the validation loss rises.
+    schedule = {}
+    decay = 0.97
+
+    def new_network(self, users: int, contexts: dict[str, Tensor]) -> PairNetwork:
+        return BPRNetwork(users, self.data.items, self.config.factors, contexts)
+
+    def new_loss(self) -> Loss:
+        l2 = self.config.l2_of(self.network.widths, lambda name: CONTEXT_L2.get(name, L2))
+        return BPRLoss(self.network, l2, self.batch_size())
+
+    def new_optimiser(self) -> RowOptimiser:
+        return RowSGD(self.network, self.config.learning_rate, self.batch_size())
+
+    def batch_size(self) -> int:
+        rows = min(self.data.users, self.data.items) // self.group.size
+        return min(super().batch_size(), MOST_TUPLES_A_ROW * (rows + 2))
+
+
+class BPRNetwork(PairNetwork):
     """r = p·q + b + v·v̄ + t·t̄ + g·ḡ. This is Eq. 1, less the terms that cancel in a pair."""
 
     def __init__(
@@ -38,7 +83,7 @@ class BPR(PairModel):
     def scorer(self) -> "BiasedFactors":
         rows = self.item_table.detach()
         features = self.features.view(len(rows), self.features.shape[1])
-        return BiasedFactors(torch.cat([rows[:, 1:], features], dim=1), rows[:, 0])
+        return BiasedFactors(torch.cat([rows[:, 1:], features], dim=1), rows[:, 0], self.contexts)
 
 
 class BPRLoss:
@@ -47,11 +92,11 @@ class BPRLoss:
     `l2` holds λ for "item" (the biases too), for "latent" and for each context.
     """
 
-    def __init__(self, model: PairModel, l2: Mapping[str, float], tuples_a_step: int) -> None:
+    def __init__(self, model: PairNetwork, l2: Mapping[str, float], tuples_a_step: int) -> None:
         self.user_l2, self.item_l2 = model.per_column(l2), l2["item"]
         self.tuples_a_step = tuples_a_step
 
-    def __call__(self, model: BPR, pairs: Pairs) -> Tensor:
+    def __call__(self, model: BPRNetwork, pairs: Pairs) -> Tensor:
         users, items = model.rows(pairs)
         first, second = model(pairs, users, items)
         losses = ranking_losses(first, second, pairs)
@@ -74,27 +119,31 @@ class BPRLoss:
 
 @dataclass(frozen=True)
 class BiasedFactors(Scorer):
-    kind = "bpr"
+    """The score of BPR: an item's bias, plus a user's row times the item's."""
+
+    remainder = None
 
     vectors: Tensor
     """q, then the contexts."""
     biases: Tensor
+    contexts: dict[str, int]
+    """The width of each context."""
 
     def scores(self, users: Users, items: slice, out: Tensor) -> None:
         queries = out.new_tensor(users.vectors)
         torch.addmm(self.biases[items], queries, self.vectors[items].T, out=out)
 
-    def parts(self, users: Users, items: Array, contexts: Mapping[str, int]) -> dict[str, Tensor]:
+    def parts(self, users: Users, items: Array) -> dict[str, Tensor]:
         queries = self.vectors.new_tensor(users.vectors)
-        blocks = block_products(queries, self.vectors[items], contexts)
+        blocks = block_products(queries, self.vectors[items], self.contexts)
         return blocks | {"popularity": self.biases[items]}
 
     def item_vectors(self, items: Array) -> Tensor:
         return self.vectors[items]
 
-    def with_items(self, contexts: list[Tensor], like_counts: Tensor) -> Self:
-        new = torch.cat(contexts, dim=1)
-        q, known = self.vectors.tensor_split([-new.shape[1]], dim=1)
-        learned = as_their_neighbours(new, known, torch.column_stack([self.biases, q]), like_counts)
-        vectors = torch.cat([self.vectors, torch.cat([learned[:, 1:], new], dim=1)])
-        return type(self)(vectors, torch.cat([self.biases, learned[:, 0]]))
+    def with_items(self, contexts: Mapping[str, Tensor], like_counts: Tensor) -> Self:
+        rows = torch.cat([contexts[name] for name in self.contexts], dim=1)
+        q, known = self.vectors.tensor_split([-rows.shape[1]], dim=1)
+        new = NewItems.among([rows], [known], like_counts)
+        vectors = torch.cat([new.extend(q), torch.cat([known, rows])], dim=1)
+        return replace(self, vectors=vectors, biases=new.extend(self.biases))

@@ -6,11 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from npr_spark.core.arrays import Array, distinct, indicator, placed, row_of_entries
-from npr_spark.models.attributes import fan_counts, log_lifts
 from npr_spark.ranking.scorer import Users
-from npr_spark.training.data import Chunk, TrainingData
+from npr_spark.training.data import TrainingData
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 from npr_spark.training.splits import Stage
-from npr_spark.training.team import ALONE, Team
 
 MOST_LIKES_A_USER = 1000
 
@@ -20,28 +19,30 @@ def like_counts(data: TrainingData, stage: Stage) -> Array:
     return sum(counts, np.zeros(data.items, dtype=np.int64))
 
 
-def attribute_lifts(data: TrainingData, stage: Stage) -> Array | None:
-    if not data.attributes:
-        return None
-    buckets = (_matrix(chunk, data.items) for chunk in data.tuples(stage))
-    return log_lifts(fan_counts(data.attributes, buckets, data.items))
-
-
-def _matrix(chunk: Chunk, items: int) -> tuple[Array, sparse.csr_array]:
-    users, row = distinct(chunk["user"])
-    return users, indicator(row, chunk["item"], (len(users), items))
+def user_buckets(
+    data: TrainingData,
+    stage: Stage,
+    rng: np.random.Generator | None = None,
+    group: ProcessGroup = SINGLE_PROCESS,
+) -> Iterator[tuple[Array, sparse.csr_array]]:
+    """Yield each bucket's user indices, and their likes as a matrix of those users × all items."""
+    for chunk in data.tuples(stage, rng, group):
+        users, row = distinct(chunk["user"])
+        yield users, indicator(row, chunk["item"], (len(users), data.items))
 
 
 def capped_buckets(
-    data: TrainingData, stage: Stage, rng: np.random.Generator | None = None, team: Team = ALONE
+    data: TrainingData,
+    stage: Stage,
+    rng: np.random.Generator | None = None,
+    group: ProcessGroup = SINGLE_PROCESS,
 ) -> Iterator[sparse.csr_array]:
     """Each bucket's likes, with a heavy user's cut to a sample: their pairs grow quadratically.
 
     Without a generator, every pass gives the same buckets and the same samples.
     """
     sampler = rng or np.random.default_rng(0)
-    for chunk in data.tuples(stage, rng, team):
-        _, likes = _matrix(chunk, data.items)
+    for _, likes in user_buckets(data, stage, rng, group):
         counts = np.diff(likes.indptr)
         if counts.max() > MOST_LIKES_A_USER:
             likes.data *= (

@@ -38,5 +38,4 @@ def _learn_to_copy(rows: Tensor, *layers: nn.Module) -> None:
         RowAdam(network, LEARNING_RATE),
         lambda: (rows[torch.randint(len(rows), (BATCH,))] for _ in range(STEPS)),
         epochs=1,
-        report=lambda _: None,
     )
