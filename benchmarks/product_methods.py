@@ -116,7 +116,7 @@ def methods(
         return model.fit(products, photos, taxonomy=taxonomy, text_model=encoder).recommend
 
     yield "Argo", fit(method="argo")
-    for depth in range(1, TopicTree.from_taxonomy(pa.table(taxonomy)).layers.shape[1] + 1):
+    for depth in range(1, TopicTree.from_taxonomy(taxonomy).layers.shape[1] + 1):
         yield f"Huim, depth {depth}", fit(method="huim", depth=depth)
     yield "TF-IDF", tfidf(products)
     yield "default, no text model", fit()

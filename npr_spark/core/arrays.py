@@ -1,5 +1,6 @@
 """Conversions between Arrow columns and the arrays that the models work on."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -7,8 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
+from npr_spark.errors import DataError
+
 Array = np.ndarray[Any, Any]
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+def to_table(given: Any, name: str, required: Sequence[str] = ()) -> pa.Table:
+    """Return a caller's pandas or Arrow table as Arrow, or raise `DataError` with its `name`."""
+    if not hasattr(given, "columns"):
+        raise DataError(f"{name} has to be a pandas or Arrow table, not {type(given).__name__}")
+    try:
+        table = pa.table(given)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        raise DataError(f"{name} cannot be read: {error}") from None
+    if missing := [column for column in required if column not in table.column_names]:
+        raise DataError(f"{name} has no {missing[0]} column. It has {table.column_names}.")
+    return table
 
 
 def to_matrix(column: Column, width: int) -> tuple[Array, Array]:

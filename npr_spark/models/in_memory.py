@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from npr_spark.core.arrays import Array, place_in_group
+from npr_spark.core.arrays import Array, place_in_group, to_table
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.features.contexts import contexts_of, fit_contexts, sample_in_memory
 from npr_spark.models.configs import ModelConfig
@@ -104,21 +104,9 @@ def asked_users(users: Any, user_type: pa.DataType, item_type: pa.DataType) -> p
             users = pa.table({"user_id": users})
         except (pa.ArrowException, TypeError, OverflowError) as error:
             raise DataError(f"users has to be a list of ids or a table: {error}") from None
-    table = _table(users, "users", ["user_id"])
+    table = to_table(users, "users", ["user_id"])
     types = {"liked": pa.list_(item_type), "exclude": pa.list_(item_type), "attributes": TEXTS}
     return _typed(table, "users", {"user_id": user_type, **types})
-
-
-def _table(given: Any, name: str, required: Sequence[str]) -> pa.Table:
-    if not hasattr(given, "columns"):
-        raise DataError(f"{name} has to be a pandas or Arrow table, not {type(given).__name__}")
-    try:
-        table = pa.table(given)
-    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        raise DataError(f"{name} cannot be read: {error}") from None
-    if missing := [column for column in required if column not in table.column_names]:
-        raise DataError(f"{name} has no {missing[0]} column. It has {table.column_names}.")
-    return table
 
 
 def _typed(table: pa.Table, name: str, types: Mapping[str, pa.DataType]) -> pa.Table:
@@ -147,7 +135,7 @@ def _ids(table: pa.Table, name: str, column: str) -> pa.ChunkedArray:
 def _likes(given: Any, name: str) -> pa.Table:
     if sparse.issparse(given):
         given = pa.table(list(given.nonzero()), names=["user_id", "item_id"])
-    table = _table(given, name, ["user_id", "item_id"])
+    table = to_table(given, name, ["user_id", "item_id"])
     if name == "likes" and not len(table):
         raise DataError("there are no likes")
     columns = {column: _ids(table, name, column) for column in ("user_id", "item_id")}
@@ -174,7 +162,7 @@ def _catalog(items: Any, liked: pa.ChunkedArray) -> pa.Table:
     liked = liked.unique().sort()
     if items is None:
         return pa.table({"item_id": liked})
-    table = _table(items, "items", ["item_id"])
+    table = to_table(items, "items", ["item_id"])
     ids = _ids(table, "items", "item_id")
     if ids.type != liked.type:
         raise DataError(f"items.item_id is {ids.type}, and likes.item_id is {liked.type}")
@@ -251,7 +239,7 @@ def _fitted_vectors(
 
 
 def _attributes(users: Any, user_ids: pa.Array) -> UserAttributes | None:
-    table = _table(users, "users", ["user_id", "attributes"])
+    table = to_table(users, "users", ["user_id", "attributes"])
     table = _typed(table, "users", {"user_id": user_ids.type, "attributes": TEXTS})
     table = table.append_column("user", pc.index_in(table["user_id"], user_ids))
     return UserAttributes.of(table.drop_null(), len(user_ids))

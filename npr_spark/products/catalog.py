@@ -61,7 +61,7 @@ class Catalog:
             raise DataError(f"{repeats} products repeat the product_id of another")
         order = _preferred_order(ids, optional_column(products, "priority", pa.float64()), seed)
         products = products.take(order)
-        titles = texts(products, "title", required=True)
+        titles = texts(products, "title")
         brands = _brands(texts(products, "brand"), titles, brand_tree)
         categories = product_paths(taxonomy, texts(products, "category"), titles, brands)
         tree, topics = place_products(taxonomy, categories, titles, embeddings)

@@ -1,9 +1,6 @@
 """Checked access to the columns of the tables that callers hand in."""
 
-from typing import TypeAlias
-
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,22 +8,10 @@ from npr_spark.errors import DataError
 from npr_spark.products.matrices import Indices
 
 TEXTS = pa.list_(pa.string())
-TableLike: TypeAlias = pa.Table | pd.DataFrame
-
-
-def to_arrow(table: TableLike) -> pa.Table:
-    """Return a pandas or Arrow table as an Arrow table."""
-    if isinstance(table, pa.Table):
-        return table
-    try:
-        return pa.Table.from_pandas(table, preserve_index=False)
-    except pa.ArrowException as error:
-        raise DataError(f"a column mixes values of several types: {error}") from error
 
 
 def id_column(table: pa.Table, name: str) -> pa.Array:
-    """Return a column of ids of any type, or raise `DataError` if it is absent or has nulls."""
-    _require(table, name)
+    """Return a column of ids of any type, or raise `DataError` if it has nulls."""
     if missing := table[name].null_count:
         raise DataError(f"{name} is empty in {missing} of {len(table)} rows")
     return table[name].combine_chunks()
@@ -42,10 +27,8 @@ def optional_column(table: pa.Table, name: str, kind: pa.DataType) -> pa.Array:
         raise DataError(f"{name} must be {kind}, but is {table[name].type}: {error}") from error
 
 
-def texts(table: pa.Table, name: str, required: bool = False) -> list[str]:
+def texts(table: pa.Table, name: str) -> list[str]:
     """Return a column of text, with "" for nulls, and for all rows if the table lacks it."""
-    if required:
-        _require(table, name)
     return list(optional_column(table, name, pa.string()).fill_null("").to_pylist())
 
 
@@ -66,8 +49,3 @@ def text_lists(table: pa.Table, *names: str) -> list[list[str]]:
         for row, text in zip(rows, values.to_pylist(), strict=True):
             lists[row].append(text)
     return lists
-
-
-def _require(table: pa.Table, name: str) -> None:
-    if name not in table.column_names:
-        raise DataError(f"there is no {name} column among {table.column_names}")

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from npr_spark.core.arrays import indicator, place_in_group, unit_rows
+from npr_spark.core.arrays import indicator, place_in_group, to_table, unit_rows
 from npr_spark.errors import DataError
 from npr_spark.products.columns import TEXTS, id_column, optional_column, text_lists
 from npr_spark.products.matrices import Floats, Indices, entries
@@ -35,7 +35,7 @@ class TagPool:
     @classmethod
     def fit(
         cls,
-        photos: pa.Table,
+        photos: Any,
         settings: EnrichmentSettings | None = None,
         seed: int = 0,
         screen: PhotoScreen | None = None,
@@ -46,6 +46,7 @@ class TagPool:
         a fitted model knows more such tags than the word lists do.
         """
         settings, screen = settings or EnrichmentSettings(), screen or PhotoScreen.fit({}, (), None)
+        photos = to_table(photos, "photos", ["photo_id"])
         photos = photos.take(pc.sort_indices(id_column(photos, "photo_id")))
         rows, vectors = _unit_vectors(photos)
         photos = photos.take(rows)
@@ -66,11 +67,12 @@ class TagPool:
             _index(vectors[tagged], settings.probes, seed),
         )
 
-    def borrow(self, photos: pa.Table) -> pa.Array:
+    def borrow(self, photos: Any) -> pa.Array:
         """Return the borrowed tags of each photo, best first, from `photo_id` and `visual`.
 
         A tag scores by its neighbours' votes, beyond those that chance would give it.
         """
+        photos = to_table(photos, "photos", ["photo_id"])
         borrowed: list[list[str]] = [[] for _ in range(len(photos))]
         rows, vectors = _unit_vectors(photos)
         if not len(rows) or not self.index.ntotal:

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,11 +12,11 @@ from safetensors import SafetensorError
 from scipy import sparse
 
 from npr_spark.core.array_files import load_fields, save_fields
-from npr_spark.core.arrays import place_in_group
+from npr_spark.core.arrays import place_in_group, to_table
 from npr_spark.errors import DataError
 from npr_spark.products.brands import Brands
 from npr_spark.products.candidates import Candidates, Pick
-from npr_spark.products.columns import TEXTS, TableLike, id_column, to_arrow
+from npr_spark.products.columns import TEXTS, id_column
 from npr_spark.products.fitting import FittedParts, fit_parts
 from npr_spark.products.matrices import Floats, Indices, sum_rows
 from npr_spark.products.mentions import OWN_TEXTS, Mentions
@@ -53,11 +53,11 @@ class ProductModel:
 
     def fit(
         self,
-        products: TableLike,
-        photos: TableLike | None = None,
+        products: Any,
+        photos: Any = None,
         *,
-        taxonomy: TableLike | None = None,
-        brands: TableLike | None = None,
+        taxonomy: Any = None,
+        brands: Any = None,
         allowed_categories: Sequence[str] = (),
         max_exclusions: int = 0,
         text_model: TextModel | None = None,
@@ -77,10 +77,10 @@ class ProductModel:
             text_model = PretrainedTextModel(self.settings.text_model)
         self._parts = fit_parts(
             self.settings,
-            to_arrow(products),
-            pa.table({}) if photos is None else to_arrow(photos),
-            None if taxonomy is None else TopicTree.from_taxonomy(to_arrow(taxonomy)),
-            None if brands is None else TopicTree.from_brands(to_arrow(brands)),
+            to_table(products, "products", ["product_id", "title"]),
+            pa.table({}) if photos is None else to_table(photos, "photos"),
+            None if taxonomy is None else TopicTree.from_taxonomy(taxonomy),
+            None if brands is None else TopicTree.from_brands(brands),
             Embeddings(text_model) if text_model else None,
             allowed_categories,
             max_exclusions,
@@ -88,9 +88,9 @@ class ProductModel:
         return self
 
     def recommend(
-        self, photos: TableLike, excluded: Exclusions | None = None, k: int | None = None
-    ) -> pa.Table:
-        """Return the lists of the users who own these photos, with the columns of `schema`.
+        self, photos: Any, excluded: Exclusions | None = None, k: int | None = None
+    ) -> Any:
+        """Return the users' lists, with the columns of `schema`, as pandas or Arrow like `photos`.
 
         Args:
             photos: `user_id` and words. All of a user's photos must come in one call, in any
@@ -98,7 +98,8 @@ class ProductModel:
             excluded: The product ids not to list, by user id. They are compared as text.
             k: The length of a list. By default, that of the settings.
         """
-        photos = to_arrow(photos)
+        wants_arrow = isinstance(photos, pa.Table)
+        photos = to_table(photos, "photos", ["user_id"])
         encoded = id_column(photos, "user_id").dictionary_encode()
         user_ids, owners = encoded.dictionary, encoded.indices.to_numpy().astype(np.int64)
         order = np.argsort(owners, kind="stable")
@@ -117,7 +118,8 @@ class ProductModel:
             )
             for first in range(0, len(user_ids), step)
         ]
-        return pa.Table.from_batches(batches, self.schema(user_ids.type))
+        lists = pa.Table.from_batches(batches, self.schema(user_ids.type))
+        return lists if wants_arrow else lists.to_pandas()
 
     @property
     def parts(self) -> FittedParts:

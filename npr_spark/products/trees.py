@@ -4,14 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 
 from npr_spark.category_paths import Levels, join_path, split_path
-from npr_spark.core.arrays import indicator
+from npr_spark.core.arrays import indicator, to_table
 from npr_spark.errors import DataError
 from npr_spark.limits import TREE_DEPTH
 from npr_spark.products.columns import texts
@@ -39,16 +38,17 @@ class TopicTree:
         return cls(topics, descriptions)
 
     @classmethod
-    def from_taxonomy(cls, table: pa.Table) -> Self:
+    def from_taxonomy(cls, given: Any) -> Self:
         """Return the tree of a table with `path` and, optionally, `description`."""
-        paths = texts(table, "path", required=True)
-        return cls.from_rows(zip(paths, texts(table, "description"), strict=True))
+        table = to_table(given, "taxonomy", ["path"])
+        return cls.from_rows(zip(texts(table, "path"), texts(table, "description"), strict=True))
 
     @classmethod
-    def from_brands(cls, table: pa.Table) -> Self:
+    def from_brands(cls, given: Any) -> Self:
         """Return the two-layer brand tree (§3.2.2) of `brand`, [`category`, `description`]."""
+        table = to_table(given, "brands", ["brand"])
         categories = map(as_one_level, texts(table, "category"))
-        brands = map(as_one_level, texts(table, "brand", required=True))
+        brands = map(as_one_level, texts(table, "brand"))
         rows = zip(categories, brands, texts(table, "description"), strict=True)
         return cls.from_rows(
             (join_path([category or "Other", brand]), description)

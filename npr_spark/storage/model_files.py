@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -14,10 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from npr_spark.databricks import is_volume
-from npr_spark.models.migration import load_item_side
 from npr_spark.models.versions import manifest, shards
-from npr_spark.models.versions.item_side import ITEMS_FILE, ItemSide
-from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.models.versions.manifest import ITEM_SIDE, ITEMS_FILE, Manifest
+
+if TYPE_CHECKING:
+    from npr_spark.models.versions.item_side import ItemSide
 
 Model = TypeVar("Model")
 
@@ -33,7 +34,7 @@ class ModelFiles:
         with self.local(manifest.FILE) as file:
             return Manifest.load(file.parent)
 
-    def item_side(self, device: str = "cpu") -> ItemSide:
+    def item_side(self, device: str = "cpu") -> "ItemSide":
         return _item_side(self, device)
 
     def catalog(self) -> pa.Table:
@@ -76,7 +77,9 @@ class ModelFiles:
 
 
 @lru_cache(maxsize=1)
-def _item_side(files: ModelFiles, device: str) -> ItemSide:
+def _item_side(files: ModelFiles, device: str) -> "ItemSide":
+    from npr_spark.models.migration import load_item_side  # product workers do without PyTorch
+
     with files.local(ITEM_SIDE) as folder:
         return load_item_side(folder, files.manifest(), device)
 

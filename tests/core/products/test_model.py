@@ -115,8 +115,8 @@ def test_a_restriction_reaches_brands_and_may_leave_nothing(fit, ask, method):
 def test_pandas_tables_give_the_same_lists(fit, products):
     photos = PHOTOS.to_pandas().set_axis(list("abcde"))
     model = fit_products(products.to_pandas(), photos=photos)
-    assert model.recommend(photos).equals(fit().recommend(PHOTOS))
-    with pytest.raises(DataError, match="mixes values"):
+    assert model.recommend(photos).equals(fit().recommend(PHOTOS).to_pandas())
+    with pytest.raises(DataError, match="photos cannot be read"):
         model.recommend(pd.DataFrame({"user_id": [1, "a"]}))
 
 
