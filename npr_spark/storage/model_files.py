@@ -78,7 +78,7 @@ class ModelFiles:
 
 @lru_cache(maxsize=1)
 def _item_side(files: ModelFiles, device: str) -> "ItemSide":
-    from npr_spark.models.migration import load_item_side  # product workers do without PyTorch
+    from npr_spark.models.migration import load_item_side  # only the weights need PyTorch
 
     with files.local(ITEM_SIDE) as folder:
         return load_item_side(folder, files.manifest(), device)

@@ -119,7 +119,7 @@ class ItemSide:
 
     def users(self, rows: pa.Table) -> Users:
         """Return the users of shard rows, with `liked` in place of the stored likes where given."""
-        stored = shards.from_rows(rows, len(self.item_ids))
+        stored = Users(*shards.from_rows(rows, len(self.item_ids)))
         if "liked" not in rows.column_names:
             return stored
         not_given = np.array(rows["liked"].is_null(), dtype=np.float32)
