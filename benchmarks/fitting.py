@@ -10,13 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks.data_sets import DataSet
-from benchmarks.in_memory import fitted, training_data
 from benchmarks.measure import Rows, best_device, new_folder, timed
 from benchmarks.synthetic import PAPER_LARGE, like_matrix
-from npr_spark.models.recipes.default import DefaultRecipe
-from npr_spark.models.recipes.paper import PaperRecipe
-from npr_spark.models.recipes.presets import DefaultSettings, PaperSettings
+from npr_spark.models.cnpr import CNPR
+from npr_spark.models.hybrid.model import Hybrid
 from npr_spark.ranking.scorer import Scorer
+from npr_spark.training import trainer
 from npr_spark.training.data import Chunk
 
 
@@ -24,8 +23,8 @@ def whole_fit(data: Path, _output: Path) -> Rows:
     """It needs no Spark, and uses a GPU if there is one. The first fit also loads the kernels."""
     gowalla = DataSet.load(data / "gowalla")
     for fit in ("first", "second"):
-        recipe, seconds = timed(partial(fitted, training_data(gowalla.likes, {})))
-        quality = gowalla.quality_of_scorer(recipe.scorer())
+        model, seconds = timed(partial(Hybrid().fit, gowalla.likes))
+        quality = gowalla.quality_of_scorer(model.scorer())
         yield {"fit": fit, "device": str(best_device()), "seconds": seconds, **quality}
 
 
@@ -35,7 +34,8 @@ def time_to_als(data: Path, output: Path) -> Rows:
     from benchmarks.peers.tuning import tuned
 
     gowalla = DataSet.load(data / "gowalla")
-    tuples, rows, spent = training_data(gowalla.likes, {}), [], 0.0
+    model, rows, spent = Hybrid(), [], 0.0
+    tuples = model.training_data(gowalla.likes)
 
     def checkpoint(name: str, scorer: Scorer) -> None:
         nonlocal spent, started
@@ -44,12 +44,12 @@ def time_to_als(data: Path, output: Path) -> Rows:
         started = time.perf_counter()
 
     started = time.perf_counter()
-    recipe = DefaultRecipe(tuples, DefaultSettings(), 0, best_device())
-    checkpoint("co-likes and popularity", recipe.blend.without_latent())  # its first shortlists
-    recipe.fit_held_out(lambda _: checkpoint("an epoch", recipe.blend) if len(rows) < 2 else None)
-    checkpoint("held-out checkpoint", recipe.scorer())
-    recipe.fit_all(lambda _: None)
-    checkpoint("final", recipe.scorer())
+    model.prepare(tuples)
+    checkpoint("item-kNN and popularity", model.blend.without("latent"))  # its first shortlists
+    model.fit_held_out(lambda _: checkpoint("an epoch", model.blend) if len(rows) < 2 else None)
+    checkpoint("held-out checkpoint", model.scorer())
+    model.fit_all(trainer.no_report)
+    checkpoint("final", model.scorer())
     yield from rows
 
     for name in ("implicit ALS", "MLlib ALS"):
@@ -75,19 +75,14 @@ def reader_wait(_data: Path, output: Path) -> Rows:
             started = time.perf_counter()
         waited[0] += time.perf_counter() - started
 
-    recipes = {
-        "default": (DefaultRecipe, DefaultSettings(), 0),
-        "paper, with no context": (PaperRecipe, PaperSettings(final_epochs=1), 0.5),
-    }
-    for number, (name, (kind, settings, draws)) in enumerate(recipes.items()):
-        data, files = training_data(likes, {}, draws_per_like=draws), []
-        for bucket, chunk in data.files["final"]:
+    models = {"default": Hybrid(), "paper, with no context": CNPR()}
+    for number, (name, model) in enumerate(models.items()):
+        data, files = model.training_data(likes, draws_per_like=0.5), []
+        for bucket, chunk in enumerate(data.tuples("final")):
             pq.write_table(pa.table(chunk), path := folder / f"{number}-{bucket}.parquet")
             files.append((bucket, path.as_uri()))
-        data = replace(data, files=dict.fromkeys(data.files, files), read=read)
-        recipe = kind(data, settings, 0, best_device())
-        batches = partial(recipe.batches, "final")
-        fit = recipe.fit if draws else recipe.trainee.fit
+        model.prepare(replace(data, files=dict.fromkeys(data.files, files), read=read))
+        state = model.state if name == "default" else (model.network, model.loss, model.optimiser)
         waited[0] = 0
-        _, seconds = timed(partial(fit, batches, epochs=2, report=lambda _: None))
+        _, seconds = timed(partial(trainer.fit, *state, partial(model.batches, "final"), epochs=2))
         yield {"recipe": name, "seconds": seconds, "waiting share": waited[0] / seconds}

@@ -5,35 +5,32 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 from scipy import sparse
 
 from benchmarks.data_sets import DataSet, K, brute_force
-from benchmarks.in_memory import training_data
-from benchmarks.measure import Rows, best_device, timed
+from benchmarks.measure import Rows, timed
 from npr_spark.core.arrays import Array, indicator, listed_among
 from npr_spark.features.contexts import Topics
 from npr_spark.features.settings import Topic
-from npr_spark.models.recipes.default import DefaultRecipe
-from npr_spark.models.recipes.presets import DefaultSettings
-from npr_spark.models.recipes.warm_start import WarmStart
+from npr_spark.models.base import WarmStart
+from npr_spark.models.hybrid.model import Hybrid
 from npr_spark.ranking.metrics import per_user
 from npr_spark.ranking.scorer import Users
 from npr_spark.ranking.top_k import top_k
 from npr_spark.training.data import TrainingData
 
 NEW_SHARE, NIGHTS, NIGHTLY_GROWTH, HELD_OUT_SHARE = 0.05, 30, 0.01, 0.2
-COMPARED_NIGHTS = 7  # from one fit of the block weights to the next
+COMPARED_NIGHTS = 7  # from one fit of the signals' weights to the next
 
 
 def warm_start(data: Path, _output: Path) -> Rows:
     gowalla = DataSet.load(data / "gowalla")
     start = _night(_as_of(gowalla, 1 / (1 + NEW_SHARE)), None)[1]
     for name, earlier in {"fresh": None, "warm": start}.items():
-        (recipe, _), seconds = timed(partial(_night, _as_of(gowalla, 1), earlier))
-        yield {"fit": name, "seconds": seconds, **_quality(gowalla, recipe)}
+        (model, _), seconds = timed(partial(_night, _as_of(gowalla, 1), earlier))
+        yield {"fit": name, "seconds": seconds, **_quality(gowalla, model)}
 
 
 def nights(data: Path, _output: Path) -> Rows:
@@ -60,7 +57,7 @@ def fold_in(data: Path, _output: Path) -> Rows:
         new = np.random.default_rng(0).random(len(each.user_ids)) < HELD_OUT_SHARE
         theirs = replace(each, held_out=_rows(each.held_out, new))
         trained, folded = (
-            theirs.quality_of_scorer(_night(training_data(likes, {}), None)[0].scorer())["ndcg"]
+            theirs.quality_of_scorer(Hybrid().fit(likes).scorer())["ndcg"]
             for likes in (each.likes, _rows(each.likes, ~new))
         )
         yield {"data set": name, "trained": trained, "folded in": folded, "ratio": folded / trained}
@@ -75,13 +72,9 @@ def new_items(data: Path, _output: Path) -> Rows:
     topics = Topics.fit(each.items.take(old), **Topic().model_dump(exclude={"method"}))
     vectors, likes, truth = topics.transform(each.items)[0], each.likes[:, old], each.likes[:, new]
     users = np.flatnonzero((likes.sum(axis=1) > 0) & (truth.sum(axis=1) > 0))
-    scorer = (
-        _night(training_data(likes, {"topic": vectors[old]}), None)[0]
-        .scorer()
-        .to(torch.device("cpu"))
-    )
+    scorer = Hybrid(device="cpu").fit(likes, contexts={"topic": vectors[old]}).scorer()
     scorer = scorer.with_items(
-        [torch.from_numpy(vectors[new])], torch.from_numpy(likes.sum(axis=0))
+        {"topic": torch.from_numpy(vectors[new])}, torch.from_numpy(likes.sum(axis=0))
     )
     known = sparse.hstack([likes[users], sparse.csr_array((len(users), len(new)))], format="csr")
     ours = top_k(
@@ -106,31 +99,26 @@ def new_items(data: Path, _output: Path) -> Rows:
 
 def _as_of(data: DataSet, share: float) -> TrainingData:
     """The likes arrive in a random order. Each keeps its part of the split, as in the warehouse."""
-    whole = training_data(data.likes, {})
-
-    def arrived(chunk: dict[str, Array]) -> dict[str, Array]:
-        digest = (chunk["user"] * 2654435761 + chunk["item"].astype(np.int64) * 40503) % 10007
-        return {name: column[digest < share * 10007] for name, column in chunk.items()}
-
-    files = {stage: [(b, arrived(chunk)) for b, chunk in own] for stage, own in whole.files.items()}
-    return replace(whole, files=files)
-
-
-def _night(data: TrainingData, start: WarmStart | None) -> tuple[DefaultRecipe, WarmStart]:
-    recipe, ids = (
-        DefaultRecipe(data, DefaultSettings(), 0, best_device()),
-        pa.array(range(data.items)),
+    user, item = data.likes.nonzero()
+    arrival, part = np.random.default_rng(0).random((2, len(user)))
+    train, validation = (
+        indicator(user[rows], item[rows], data.likes.shape)
+        for rows in ((arrival < share) & (part >= 0.1), (arrival < share) & (part < 0.1))
     )
-    if start:
-        recipe.start_from(start)
-    recipe.fit_held_out(lambda _: None)
-    checkpoint = WarmStart.by_id(recipe.scorer(), ids, ids, recipe.learned())
-    recipe.fit_all(lambda _: None)
-    return recipe, checkpoint
+    return Hybrid().training_data(train, validation=validation)
 
 
-def _quality(data: DataSet, recipe: DefaultRecipe) -> dict[str, float]:
-    return data.quality_of_scorer(recipe.scorer())
+def _night(data: TrainingData, start: WarmStart | None) -> tuple[Hybrid, WarmStart]:
+    model = Hybrid()
+    stages = model.fit_stages(data, start=start)
+    next(stages)
+    checkpoint = WarmStart(model.snapshot()[0], model.learned())
+    next(stages)
+    return model, checkpoint
+
+
+def _quality(data: DataSet, model: Hybrid) -> dict[str, float]:
+    return data.quality_of_scorer(model.scorer())
 
 
 def _rows(likes: sparse.csr_array, kept: Array) -> sparse.csr_array:

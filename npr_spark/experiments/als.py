@@ -16,8 +16,8 @@ from npr_spark.core.arrays import to_matrix
 from npr_spark.evaluation.checkpoints import lists_by_vector
 from npr_spark.evaluation.scores import Scores
 from npr_spark.experiments.comparing import users_to_score
-from npr_spark.models.factors import Factors
 from npr_spark.models.versions.item_side import ItemSide
+from npr_spark.ranking.scorer import Factors
 from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)

@@ -15,9 +15,6 @@ from npr_spark.fitting.inputs import TrainingInputs
 from npr_spark.fitting.promotion import promote
 from npr_spark.fitting.warm_starts import StoredStart, champions_start
 from npr_spark.keys import key_of
-from npr_spark.models.recipes.choice import recipe_for
-from npr_spark.models.recipes.default import DefaultRecipe
-from npr_spark.models.versions.export import export
 from npr_spark.models.versions.manifest import HELD_OUT, Manifest
 from npr_spark.publishing.served_models import log_model
 from npr_spark.storage import files
@@ -25,8 +22,8 @@ from npr_spark.storage.checkpoint_files import checkpoint_files, checkpoints
 from npr_spark.storage.mlflow_runs import MODEL_DATA, Run
 from npr_spark.storage.workers import run_on_workers
 from npr_spark.training.checkpoints import Checkpoints
-from npr_spark.training.team import ALONE, Team
-from npr_spark.training.trainer import Report
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
+from npr_spark.training.trainer import Report, no_report
 from npr_spark.workspace import Workspace
 
 log = logging.getLogger(__name__)
@@ -54,7 +51,7 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
         saved = partial(checkpoints, folder, key, settings.checkpoint_seconds)
         work = partial(_fit_and_store, config, inputs, run, start, saved)
         if settings.workers == 1:
-            work(ALONE, chosen_device(settings.device))
+            work(SINGLE_PROCESS, chosen_device(settings.device))
         else:
             run_on_workers(workspace.spark, work, settings.workers, settings.device)
         if rules:
@@ -71,40 +68,33 @@ def _fit_and_store(
     run: Run,
     start: StoredStart | None,
     saved: Callable[[], Checkpoints],
-    team: Team,
+    group: ProcessGroup,
     device: torch.device,
 ) -> None:
-    """What each member of the team does. The first also keeps the record."""
-    item_ids, sampled = inputs.item_ids(), inputs.metadata["tuples"]
+    """Fit in one process of the group. Rank 0 also logs, and stores the item side."""
+    data, sampled = replace(inputs.data(), checkpoints=saved()), inputs.metadata["tuples"]
     manifest = Manifest(
         buckets=sampled.buckets,
         users=sampled.sizes["final_users"],
-        items=len(item_ids),
+        items=data.items,
         user_id_type=str(inputs.split_schema.field("user_id").type),
-        item_id_type=str(item_ids.type),
+        item_id_type=str(data.item_ids.type),
         k=config.recommend.k,
         likes_stamp=sampled.likes_stamp,
         contexts=dict(inputs.context_widths),
         attributes=inputs.has_attributes,
     )
-    buckets = partial(inputs.buckets, len(item_ids), team)
-    if team.leads:
+    if group.is_rank_zero:
         log.info("%s recipe on %s, reading with %s", config.train.recipe, device, inputs.reader)
         run.log_params({"device": device})
-    data = replace(inputs.data(len(item_ids)), checkpoints=saved())
-    recipe = recipe_for(data, config.train.settings(), config.seed, device, team)
-    warm = start.load(item_ids, bool(data.attributes)) if start else None
-    if warm and isinstance(recipe, DefaultRecipe):
-        recipe.start_from(warm)
-    recipe.fit_held_out(_reporter(run, "train", team))
-    with run.folder(HELD_OUT) as folder:
-        export(folder, recipe, "train", manifest, item_ids, buckets, team)
-    recipe.fit_all(_reporter(run, "final", team))
-    with run.folder(MODEL_DATA) as folder:
-        export(folder, recipe, "final", manifest, item_ids, buckets, team)
-        if team.leads:
-            inputs.save_transforms(folder / "contexts")
-            run.log_metrics(recipe.learned())
+    model = config.train.new_model(config.seed, device)
+    warm = start.load() if start else None
+    for stage in model.fit_stages(data, partial(_reporter, run, group), group, warm):
+        with run.folder(HELD_OUT if stage == "train" else MODEL_DATA) as folder:
+            model.export(folder, manifest)
+            if stage == "final" and group.is_rank_zero:
+                inputs.save_transforms(folder / "contexts")
+                run.log_metrics(model.learned())
 
 
 def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
@@ -113,7 +103,7 @@ def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
         "reader": inputs.reader,
         "workers": config.train.workers,
         "seed": config.seed,
-        "contexts": ",".join([*inputs.context_widths, *["attributes"] * inputs.has_attributes]),
+        "contexts": ",".join(inputs.context_names()),
         **asdict(config.train.settings()),
         **{f"sample.{name}": value for name, value in inputs.metadata["tuples"].settings.items()},
         **{
@@ -126,7 +116,7 @@ def _params(config: Config, inputs: TrainingInputs) -> dict[str, object]:
     }
 
 
-def _reporter(run: Run, stage: str, team: Team) -> Report:
+def _reporter(run: Run, group: ProcessGroup, stage: str) -> Report:
     epochs, log_epoch = count(1), run.epoch_logger(stage)
 
     def report(metrics: dict[str, float]) -> None:
@@ -136,4 +126,4 @@ def _reporter(run: Run, stage: str, team: Team) -> Report:
         )
         log.info("%s epoch %d: %s", stage, next(epochs), shown)
 
-    return report if team.leads else lambda _: None
+    return report if group.is_rank_zero else no_report

@@ -1,17 +1,21 @@
-"""Most popular first: the baseline, and the list for a user whom the model does not know."""
-
-from dataclasses import dataclass
+"""The baseline that lists the most liked items for everyone."""
 
 import torch
 
-from npr_spark.ranking.scorer import Scorer, Users
+from npr_spark.models.base import Model
+from npr_spark.ranking.scorer import Popularity
+from npr_spark.training.like_stream import like_counts
+from npr_spark.training.trainer import Report
 
 
-@dataclass(frozen=True)
-class Popularity(Scorer):
-    kind = "popularity"
+class MostPopular(Model):
+    """Ranks items by their number of likes. It has no settings."""
 
-    like_counts: torch.Tensor
+    def fit_held_out(self, report: Report) -> None:
+        self.like_counts = like_counts(self.data, "train")
 
-    def scores(self, users: Users, items: slice, out: torch.Tensor) -> None:
-        out.copy_(self.like_counts[items].float())
+    def fit_all(self, report: Report) -> None:
+        self.like_counts = like_counts(self.data, "final")
+
+    def scorer(self) -> Popularity:
+        return Popularity(torch.from_numpy(self.like_counts))

@@ -20,6 +20,7 @@ from npr_spark.products.text.embeddings import Embeddings
 from npr_spark.products.text.words import joined_term, leading_phrases, phrases_among, spaced_phrase
 from npr_spark.products.trees import TopicTree, as_one_level
 
+COLUMNS = ("product_id", "title", "category", "brand", "description", "priority")
 _SAMPLE_PER_TOPIC = 30
 #: The characters of a description that are read.
 DESCRIPTION_LENGTH = 300
@@ -60,7 +61,7 @@ class Catalog:
             raise DataError(f"{repeats} products repeat the product_id of another")
         order = _preferred_order(ids, optional_column(products, "priority", pa.float64()), seed)
         products = products.take(order)
-        titles = texts(products, "title", required=True)
+        titles = texts(products, "title")
         brands = _brands(texts(products, "brand"), titles, brand_tree)
         categories = product_paths(taxonomy, texts(products, "category"), titles, brands)
         tree, topics = place_products(taxonomy, categories, titles, embeddings)

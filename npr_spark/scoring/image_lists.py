@@ -28,7 +28,7 @@ class UserPartitions:
 
     @classmethod
     def of_shards(cls, spark: SparkSession, buckets: int, read: Callable[[int], pa.Table]) -> Self:
-        """The users of the first so many buckets. A task fetches only its own shards."""
+        """Return the users of the first so many buckets. A task fetches only its own shards."""
 
         def to_users(numbers: pa.Table) -> Iterator[pa.Table]:
             for shard in map(read, numbers["id"].to_pylist()):
@@ -39,16 +39,19 @@ class UserPartitions:
 
     @classmethod
     def of_rows(cls, users: DataFrame, count: int) -> Self:
+        """Return so many users' rows, spread over tasks."""
         steps = count // USERS_PER_STEP + 1
         tasks = min(steps, STEPS_PER_TASK + steps // STEPS_PER_TASK)
         return cls(users.repartition(tasks, "user_id"), lambda rows: [rows])
 
     def map(self, function: TableFunction, schema: pa.Schema) -> DataFrame:
+        """Return what a function makes of each batch of users."""
         to_users = self.to_users  # `self` holds a DataFrame, which cannot be sent
         return flat_map_batches(self.rows, lambda rows: map(function, to_users(rows)), schema)
 
 
 def user_rows(users: UserPartitions, manifest: Manifest) -> DataFrame:
+    """Return the users' shard rows as a DataFrame."""
     schema = {
         "user_id": pa.type_for_alias(manifest.user_id_type),
         "vector": pa.list_(pa.float32()),
@@ -70,21 +73,27 @@ def with_todays_likes(users: DataFrame, likes: DataFrame) -> DataFrame:
 
 
 def image_lists(
-    users: UserPartitions,
+    users: UserPartitions | pa.Table,
     items: Callable[[], ItemSide],
     manifest: Manifest,
     k: int,
     memory_mb: float,
-) -> DataFrame:
+) -> DataFrame | pa.Table:
+    """Return the users' lists. Users who are in this process's memory are scored here."""
+    schema = pa.schema(
+        {
+            "user_id": pa.type_for_alias(manifest.user_id_type),
+            "rank": pa.int32(),
+            "item_id": pa.type_for_alias(manifest.item_id_type),
+            "score": pa.float32(),
+            "source": pa.string(),
+        }
+    )
+
     def lists(rows: pa.Table) -> pa.Table:
         found = items().recommend(rows, k, memory_mb)
         return found.append_column("user_id", rows["user_id"].take(found["row"]))
 
-    schema = {
-        "user_id": pa.type_for_alias(manifest.user_id_type),
-        "rank": pa.int32(),
-        "item_id": pa.type_for_alias(manifest.item_id_type),
-        "score": pa.float32(),
-        "source": pa.string(),
-    }
-    return users.map(lists, pa.schema(schema))
+    if isinstance(users, UserPartitions):
+        return users.map(lists, schema)
+    return lists(users).select(schema.names).cast(schema)

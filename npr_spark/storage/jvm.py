@@ -37,13 +37,7 @@ ARCHIVE_MAGIC = 0xF00BABA8  # which the JVM writes last
 def start_context(properties: Mapping[str, str], little_data: bool) -> pyspark.SparkContext:
     """Start a JVM with Delta's jars, whose log goes to a file. `properties` override ours."""
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
-    options = [*JAVA_OPTIONS, *_class_archive_options(properties)]
-    if little_data:
-        options.append(QUICK_COMPILER)
-    chosen = {"spark.driver.extraJavaOptions": " ".join(options), **properties}
-    if not any("delta-spark" in chosen.get(key, "") for key in JAR_LISTS):
-        chosen = with_listed(chosen, *_delta_jars(properties))
-
+    chosen = launch_properties(properties, little_data)
     conf = pyspark.SparkConf().setAll(list(chosen.items()))
     with tempfile.NamedTemporaryFile(prefix="npr-spark-", suffix=".log", delete=False) as log:
         try:
@@ -59,6 +53,17 @@ def start_context(properties: Mapping[str, str], little_data: bool) -> pyspark.S
         with suppress(OSError):
             files.write(str(file), context.getConf().get("spark.jars", "").encode())
     return context
+
+
+def launch_properties(properties: Mapping[str, str], little_data: bool) -> dict[str, str]:
+    """Return the properties, with our options for the JVM and Delta's jars unless they have any."""
+    options = [*JAVA_OPTIONS, *_class_archive_options(properties)]
+    if little_data:
+        options.append(QUICK_COMPILER)
+    chosen = {"spark.driver.extraJavaOptions": " ".join(options), **properties}
+    if any("delta-spark" in chosen.get(key, "") for key in JAR_LISTS):
+        return chosen
+    return with_listed(chosen, *_delta_jars(properties))
 
 
 def with_listed(properties: Mapping[str, str], key: str, value: str) -> dict[str, str]:

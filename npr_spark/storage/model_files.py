@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -15,8 +15,10 @@ import pyarrow.parquet as pq
 
 from npr_spark.databricks import is_volume
 from npr_spark.models.versions import manifest, shards
-from npr_spark.models.versions.item_side import ITEMS_FILE, ItemSide
-from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.models.versions.manifest import ITEM_SIDE, ITEMS_FILE, Manifest
+
+if TYPE_CHECKING:
+    from npr_spark.models.versions.item_side import ItemSide
 
 Model = TypeVar("Model")
 
@@ -32,12 +34,16 @@ class ModelFiles:
         with self.local(manifest.FILE) as file:
             return Manifest.load(file.parent)
 
-    def item_side(self, device: str = "cpu") -> ItemSide:
-        return loaded(self, ITEM_SIDE, ItemSide.load, device)
+    def item_side(self, device: str = "cpu") -> "ItemSide":
+        return _item_side(self, device)
+
+    def catalog(self) -> pa.Table:
+        """Return each item's `item_id` and number of `likes`, without loading the model."""
+        with self.local(f"{ITEM_SIDE}/{ITEMS_FILE}") as file:
+            return pq.ParquetFile(file).read()
 
     def item_ids(self) -> pa.Array:
-        with self.local(f"{ITEM_SIDE}/{ITEMS_FILE}") as file:
-            return pq.ParquetFile(file).read(["item_id"])["item_id"].combine_chunks()
+        return self.catalog()["item_id"].combine_chunks()
 
     def rows_of(self, user_ids: Sequence[str | int]) -> pa.Table:
         return shards.rows_of(user_ids, self.manifest(), self.shard)
@@ -68,6 +74,14 @@ class ModelFiles:
                     f"{self.uri}/{name}", dst_path=folder, tracking_uri=self.tracking_uri
                 )
             )
+
+
+@lru_cache(maxsize=1)
+def _item_side(files: ModelFiles, device: str) -> "ItemSide":
+    from npr_spark.models.migration import load_item_side  # only the weights need PyTorch
+
+    with files.local(ITEM_SIDE) as folder:
+        return load_item_side(folder, files.manifest(), device)
 
 
 @lru_cache(maxsize=1)

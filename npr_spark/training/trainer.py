@@ -1,9 +1,11 @@
-"""The training loop of every recipe."""
+"""The training loop of every model."""
 
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
 from typing import TypeVar
@@ -11,17 +13,23 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from npr_spark.core.devices import to_device
 from npr_spark.errors import DivergedError
 from npr_spark.training.checkpoints import Checkpoints
-from npr_spark.training.feed import fed
 from npr_spark.training.optimisers import RowOptimiser
-from npr_spark.training.team import ALONE, Team
+from npr_spark.training.process_group import SINGLE_PROCESS, ProcessGroup
 
 Model = TypeVar("Model", bound=nn.Module)
 Batch = TypeVar("Batch")
 Report = Callable[[dict[str, float]], None]
+"""Takes the metrics of each epoch."""
+BATCHES_AHEAD = 8
 
 log = logging.getLogger(__name__)
+
+
+def no_report(metrics: dict[str, float]) -> None:
+    """Ignore an epoch's metrics."""
 
 
 @dataclass(frozen=True)
@@ -83,10 +91,10 @@ def fit(
     batches: Callable[[], Iterable[Batch]],
     *,
     epochs: int,
-    report: Report,
+    report: Report = no_report,
     stopping: EarlyStopping | None = None,
     decay: float = 1.0,
-    team: Team = ALONE,
+    group: ProcessGroup = SINGLE_PROCESS,
     checkpoints: Checkpoints | None = None,
     name: str = "fit",
 ) -> None:
@@ -95,14 +103,14 @@ def fit(
     Each epoch multiplies the learning rate by `decay`. A fit resumes from its name's checkpoint.
     """
     progress = _Progress(model, optimiser)
-    if checkpoints and (saved := checkpoints.latest(name, team)):
+    if checkpoints and (saved := checkpoints.latest(name, group)):
         progress.restore(saved)
         model.eval()
         log.info("%s resumes after epoch %d", name, progress.epoch)
     while progress.epoch < epochs and not (stopping and progress.stale >= stopping.patience):
         started = time.perf_counter()
         metrics = {"learning_rate": optimiser.learning_rate}
-        metrics["loss"] = _epoch(model, loss, optimiser, batches(), team)
+        metrics["loss"] = _epoch(model, loss, optimiser, batches(), group)
         optimiser.learning_rate *= decay
         if stopping:
             metrics["validation_loss"] = current = stopping.validation_loss()
@@ -117,7 +125,7 @@ def fit(
                 progress.best_state = {n: x.clone() for n, x in model.state_dict().items()}
         progress.epoch += 1
         if checkpoints:
-            checkpoints.offer(name, team, progress.tensors)
+            checkpoints.offer(name, group, progress.tensors)
         report(metrics | {"seconds": time.perf_counter() - started})
     if progress.best_state:
         model.load_state_dict(progress.best_state)
@@ -128,24 +136,41 @@ def _epoch(
     loss: Callable[[Model, Batch], Tensor],
     optimiser: RowOptimiser,
     batches: Iterable[Batch],
-    team: Team,
+    group: ProcessGroup,
 ) -> float:
     model.train()
     device = next(model.parameters()).device
     total, steps = torch.zeros((), device=device), 0  # summed on the device, and read once
-    for batch in team.in_step(fed(batches, device)):
+    for batch in group.in_step(on_device(batches, device)):
         if batch is not None:
             with torch.autocast("cuda", torch.bfloat16, enabled=_has_bfloat16(device)):
                 value = loss(model, batch)
             value.backward()
             total, steps = total + value.detach(), steps + 1
-        team.share_gradients(model)
+        group.share_gradients(model)
         optimiser.step()
     model.eval()
-    mean = team.mean(float(total)) / max(team.mean(steps), 1e-9)
+    mean = group.mean(float(total)) / max(group.mean(steps), 1e-9)
     if not math.isfinite(mean):
         raise DivergedError("training diverged: the loss is not finite. Lower train.learning_rate.")
     return mean
+
+
+def on_device(batches: Iterable[Batch], device: torch.device) -> Iterable[Batch]:
+    """Return the batches on a device. On the CPU, prefetching would only take a core."""
+    if device.type == "cpu":
+        return batches
+    return prefetch(to_device(batch, device, pinned=True) for batch in batches)
+
+
+def prefetch(batches: Iterable[Batch]) -> Generator[Batch, None, None]:
+    """Yield the same batches, each made in another thread before it is asked for."""
+    remaining = iter(batches)
+    with ThreadPoolExecutor(1) as thread:
+        coming = deque(thread.submit(next, remaining, None) for _ in range(BATCHES_AHEAD))
+        while (batch := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, remaining, None))
+            yield batch
 
 
 @cache

@@ -8,18 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
-from fits import ndcg, training_data
 
 from npr_spark.config.train import Train
 from npr_spark.core.arrays import from_places, indicator
 from npr_spark.experiments.paper_grid import PRESETS, paper_grid
-from npr_spark.models.pairs import Pairs
-from npr_spark.models.popularity import Popularity
-from npr_spark.models.recipes.choice import recipe_for
+from npr_spark.models import MostPopular
+from npr_spark.models.base import Model
+from npr_spark.models.pairwise import Pairs
 from npr_spark.models.versions import shards
-from npr_spark.models.versions.item_side import ItemSide, Rules
-from npr_spark.models.versions.reasons import reasons
-from npr_spark.ranking.scorer import Users
+from npr_spark.models.versions.item_side import Constraints, ItemSide
+from npr_spark.ranking.scorer import Popularity
 from npr_spark.ranking.top_k import top_k
 from npr_spark.storage.checkpoint_files import checkpoints
 
@@ -27,7 +25,6 @@ GRID = paper_grid(replace(PRESETS["quick"], curves={}), ["geo", "topic", "visual
 BRIEF = {"factors": 16, "epochs": 6, "final_epochs": 1}
 FAST_ADAM = {"learning_rate": 0.02}
 QUICK = {"default": {"temperature": 0.2, "shared_negatives": 256}, "bpr": {"learning_rate": 0.1}}
-LINEAR = ["NPR-noact", "BPR", "VBPR", "TBPR", "GBPR", "C-BPR"]
 CPU = torch.device("cpu")
 
 every_model = pytest.mark.parametrize("name", GRID)
@@ -46,23 +43,24 @@ def planted():
     likes = {part: indicator(*rows.nonzero(), draw.shape) for part, rows in parts.items()}
     hints = np.eye(6)[item[0] % 6] + rng.normal(0, 0.5, (3, 180, 6))
     contexts = dict(zip(["geo", "topic", "visual"], hints.astype(np.float32), strict=True))
-    return SimpleNamespace(
-        likes=likes | {"final": likes["train"] + likes["validation"]}, contexts=contexts
-    )
+    return SimpleNamespace(likes=likes, contexts=contexts)
 
 
 def untrained(name, likes, contexts, device=CPU):
+    """Return a model and its data."""
     chosen = GRID[name]["train"]
     train = Train(**chosen, **BRIEF, **QUICK.get(chosen["recipe"], FAST_ADAM))
-    data = training_data(likes, {n: contexts[n] for n in train.contexts}, train.needs_negatives())
-    return recipe_for(data, train.settings(), 0, device)
+    model = train.new_model(0, device)
+    options = {"validation": likes["validation"], "draws_per_like": 2, "negatives": 2}
+    contexts = {name: contexts[name] for name in train.contexts}
+    return model, model.training_data(likes["train"], contexts=contexts, **options)
 
 
 @cache
 def fitted(name, device=CPU):
-    recipe = untrained(name, planted().likes, planted().contexts, device)
-    recipe.fit_held_out(lambda _: None)
-    return recipe
+    model, data = untrained(name, planted().likes, planted().contexts, device)
+    next(model.fit_stages(data))
+    return model
 
 
 def strangers(count):
@@ -70,8 +68,14 @@ def strangers(count):
     return pa.table({name: pa.nulls(count, pa.list_(kind)) for name, kind in kinds.items()})
 
 
-def some_users(recipe, count=12):
-    return Users(recipe.user_vectors(np.arange(count)), planted().likes["train"][:count])
+def some_users(model, count=12):
+    items, rows = model.snapshot()
+    return items.users(rows.sort_by("user_id")[:count])
+
+
+def all_scores(scorer, user):
+    scorer.scores(user, slice(180), scores := torch.empty(1, 180))
+    return scores[0].numpy()
 
 
 def test_the_grid_has_every_model_of_the_paper():
@@ -80,16 +84,16 @@ def test_the_grid_has_every_model_of_the_paper():
 
 
 @every_model
-def test_it_ranks_far_better_than_chance(name, device, rng):
-    recipe, likes = fitted(name, device), planted().likes
-    chance = Popularity(torch.from_numpy(rng.random(likes["test"].shape[1])))
-    assert ndcg(recipe, likes) > 3 * ndcg(recipe, likes, chance)
+def test_it_ranks_far_better_than_chance(name, device, ndcg):
+    likes = planted().likes
+    chance = MostPopular().fit(likes["train"])  # all items are about equally popular
+    assert ndcg(fitted(name, device), likes["test"]) > 3 * ndcg(chance, likes["test"])
 
 
 @every_model
 def test_lists_are_full_unliked_and_the_same_in_any_block_or_batch(name, device):
-    recipe = fitted(name, device)
-    scorer, users = recipe.scorer(), some_users(recipe)
+    model = fitted(name, device)
+    scorer, users = model.scorer(), some_users(model)
     lists = top_k(scorer, users, users.likes, 10)
     assert lists.lengths(len(users)).tolist() == [10] * len(users)
     assert not users.likes[lists.user, lists.item].any()
@@ -100,53 +104,61 @@ def test_lists_are_full_unliked_and_the_same_in_any_block_or_batch(name, device)
 
 @every_model
 def test_the_stored_model_gives_the_same_lists(name, tmp_path):
-    recipe, count = fitted(name), planted().likes["train"].shape[1]
-    side = ItemSide(pa.array(range(count)), recipe.scorer(), Popularity(torch.zeros(count)))
-    side.save(tmp_path / "items")
-    users = some_users(recipe)
-    before, after = (
-        top_k(each.scorer, users, users.likes, 10)
-        for each in (side, ItemSide.load(tmp_path / "items"))
-    )
-    assert after.item.tolist() == before.item.tolist()
+    model = fitted(name)
+    model.save(tmp_path)
+    loaded = Model.load(tmp_path)
+    assert (type(loaded), loaded.config) == (type(model), model.config)
+    assert loaded.recommend(range(12), 10).equals(model.recommend(range(12), 10))
 
 
 @pytest.mark.parametrize("name", [name for name in GRID if name != "default recipe"])
 def test_it_ranks_by_the_function_that_it_trained(name):
-    recipe = fitted(name)
-    model = recipe.model
+    model = fitted(name)
+    network, (items, users) = model.network, model.snapshot()
     with torch.no_grad():
-        same = Pairs.of(
-            np.zeros(30, int), np.tile(np.arange(30), (2, 1)), np.ones(30), model.mirror_offset
-        )
-        rows = () if name in ("NCF", "MLP") else model.rows(same)
-        trained = sum(model(same, *rows)) / 2
-        recipe.scorer().scores(some_users(recipe, 1), slice(30), ranked := torch.empty(1, 30))
+        both = np.tile(np.arange(180), (2, 1))
+        same = Pairs.of(np.zeros(180, int), both, np.ones(180), network.mirror_offset)
+        rows = () if name in ("NCF", "MLP") else network.rows(same)
+        trained = (sum(network(same, *rows)) / 2).numpy()
+    ranked = all_scores(items.scorer, items.users(users[:1]))
     above_relu = trained != 0
-    differences = (ranked[0] - trained)[above_relu]
+    differences = (ranked - trained)[above_relu]
     assert len(differences) >= 4
     assert differences.max() - differences.min() < 1e-4  # a constant changes no list
 
 
+def without(reason, scorer, user):
+    """Return the scorer and the user with whatever gives this reason set to zero."""
+    if hasattr(scorer, "signals"):
+        kept = torch.tensor([signal.reason != reason for signal in scorer.signals.values()])
+        return replace(scorer, weights=scorer.weights * kept), user
+    if hasattr(scorer, "product_weights"):
+        return replace(scorer, product_weights=0 * scorer.product_weights), user
+    if reason == "popularity":
+        return replace(scorer, biases=0 * scorer.biases), user
+    widths = {"latent": BRIEF["factors"], **scorer.contexts}
+    kept = np.repeat([block != reason for block in widths], list(widths.values()))
+    return scorer, replace(user, vectors=user.vectors * kept)
+
+
 @every_model
-def test_its_reasons_name_its_contexts_and_add_up_to_the_scores(name):
-    recipe = fitted(name)
-    user, contexts = some_users(recipe, 1), recipe.data.contexts
-    lists = top_k(recipe.scorer(), user, user.likes, 10)
-    widths = {context: rows.shape[1] for context, rows in contexts.items()}
-    why = reasons(recipe.scorer(), user, lists.item, lists.score, widths)
-    assert {"latent", *contexts} <= why.added.keys()
-    assert all(why.added[context].any() for context in contexts)
-    assert set(why.nearest_likes) <= set(user.likes.indices)
-    parts = why.added.items()
-    counted = (part for block, part in parts if name not in LINEAR or block != "ReLU")
-    assert why.typical + sum(counted) == pytest.approx(lists.score, abs=1e-4)
+def test_a_reason_is_what_an_item_loses_beside_the_average_one_without_it(name):
+    model = fitted(name)
+    why, user, scorer = model.explain(0, 10), some_users(model, 1), model.scorer()
+    reasons = set(why) - {"rank", "item_id", "score", "nearest_like", scorer.remainder}
+    assert {"latent", *model.data.contexts} <= reasons
+    assert all(why[context].any() for context in model.data.contexts)
+    assert set(why.nearest_like) <= set(user.likes.indices)
+    scorer = replace(scorer, relu=False) if hasattr(scorer, "relu") else scorer
+    for reason in reasons:
+        lost = all_scores(scorer, user) - all_scores(*without(reason, scorer, user))
+        assert why[reason].tolist() == pytest.approx((lost - lost.mean())[why.item_id], abs=1e-4)
 
 
 @every_model
 def test_a_new_user_is_folded_in_from_their_likes(name):
     likes = planted().likes["train"]
-    items = ItemSide(pa.array(range(180)), fitted(name).scorer(), Popularity(torch.ones(180)))
+    items = fitted(name).snapshot()[0]
     rows = strangers(60).append_column("liked", from_places(likes[:60]).cast(pa.list_(pa.int64())))
     lists = items.recommend(rows, 5).to_pandas()
     assert set(lists.source) == {"fold-in"}
@@ -160,9 +172,9 @@ def lists_for(items, rows, liked):
 
 
 def test_a_known_user_is_ranked_on_todays_likes_as_a_new_one_is():
-    recipe = fitted("default recipe")
-    items = ItemSide(pa.array(range(180)), recipe.scorer(), Popularity(torch.ones(180)))
-    rows = shards.to_rows(pa.array(range(3)), some_users(recipe, 3), {})
+    model = fitted("default recipe")
+    items = model.snapshot()[0]
+    rows = shards.to_rows(pa.array(range(3)), some_users(model, 3), {})
     stored = rows["likes"].to_pylist()
     moved, unchanged, _ = lists_for(items, rows, [stored[2], None, []])
     assert [moved, unchanged] == lists_for(items, strangers(2), [stored[2], stored[1]])
@@ -170,9 +182,9 @@ def test_a_known_user_is_ranked_on_todays_likes_as_a_new_one_is():
 
 
 def test_a_trained_user_vector_stays_and_only_todays_likes_are_left_out():
-    recipe = fitted("NPR")
-    items = ItemSide(pa.array(range(180)), recipe.scorer(), Popularity(torch.ones(180)))
-    rows = shards.to_rows(pa.array([0]), some_users(recipe, 1), {})
+    model = fitted("NPR")
+    items = model.snapshot()[0]
+    rows = shards.to_rows(pa.array([0]), some_users(model, 1), {})
     (best,) = lists_for(items, rows, [[]])
     assert set(best) & set(rows["likes"][0].as_py())
     assert lists_for(items, rows, [best[:1]])[0][:4] == best[1:]
@@ -187,18 +199,18 @@ def test_the_latest_likes_go_before_the_stored_ones():
 
 @pytest.mark.parametrize("name", ["default recipe", "VNPR", "C-NPR", "TBPR", "C-BPR"])
 def test_a_new_item_is_placed_by_its_contexts(name):
-    recipe, users = fitted(name), some_users(fitted(name), 60)
-    items = ItemSide(pa.array(range(180)), recipe.scorer(), Popularity(torch.ones(180)))
-    pure = [np.eye(6, dtype=np.float32)] * len(recipe.data.contexts)
+    model, users = fitted(name), some_users(fitted(name), 60)
+    items = model.snapshot()[0]
+    pure = dict.fromkeys(model.data.contexts, np.eye(6, dtype=np.float32))
     wider = replace(
-        items.with_items(pa.array(range(180, 186)), pure), rules=Rules(np.arange(186) >= 180)
+        items.with_items(pa.array(range(180, 186)), pure), rules=Constraints(np.arange(186) >= 180)
     )
     lists = wider.recommend(shards.to_rows(pa.array(range(60)), users, {}), 1).to_pandas()
     assert (lists.item_id - 180 == lists.row % 6).mean() > 0.8
 
 
 @pytest.mark.parametrize("name", ["default recipe", "NPR", "BPR", "NCF"])
-def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name, tmp_path):
+def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name, ndcg, tmp_path):
     epochs = []
 
     def fit(most):
@@ -207,10 +219,10 @@ def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name, tmp_path):
             if len(epochs) == most:
                 raise KeyboardInterrupt
 
-        recipe = untrained(name, planted().likes, planted().contexts)
-        recipe.data = replace(recipe.data, checkpoints=checkpoints(str(tmp_path), "key", 0))
-        recipe.fit_held_out(report)
-        return recipe
+        model, data = untrained(name, planted().likes, planted().contexts)
+        data = replace(data, checkpoints=checkpoints(str(tmp_path), "key", 0))
+        next(model.fit_stages(data, lambda _: report))
+        return model
 
     with pytest.raises(KeyboardInterrupt):
         fit(most=2)
@@ -218,22 +230,23 @@ def test_a_fit_that_is_killed_resumes_from_its_checkpoint(name, tmp_path):
     assert epochs[2]["loss"] < epochs[1]["loss"]
     count, again = len(epochs), fit(most=None)
     assert len(epochs) == count
-    assert ndcg(again, planted().likes) == pytest.approx(ndcg(resumed, planted().likes), rel=0.05)
+    test = planted().likes["test"]
+    assert ndcg(again, test) == pytest.approx(ndcg(resumed, test), rel=0.05)
 
 
 @every_model
 def test_tiny_data_gives_full_lists_and_the_seed_decides_them(name, random_likes, rng):
     train = random_likes(6, 9, density=0.4)
-    likes = {"train": train, "validation": random_likes(6, 9) > train, "final": train}
+    likes = {"train": train, "validation": random_likes(6, 9) > train}
     contexts = dict.fromkeys(["geo", "topic", "visual"], rng.random((9, 3), dtype=np.float32))
 
     def lists():
-        recipe = untrained(name, likes, contexts)
-        recipe.fit_held_out(lambda _: None)
-        recipe.fit_all(lambda _: None)
-        return top_k(recipe.scorer(), Users(recipe.user_vectors(np.arange(6)), train), train, 3)
+        model, data = untrained(name, likes, contexts)
+        list(model.fit_stages(data))
+        return model.recommend(range(6), 3)
 
     first, second = lists(), lists()
-    assert first.lengths(6).tolist() == np.minimum(9 - train.sum(axis=1), 3).tolist()
+    unliked = 9 - (train + likes["validation"]).sum(axis=1)
+    assert np.bincount(first.user_id, minlength=6).tolist() == np.minimum(unliked, 3).tolist()
     assert np.isfinite(first.score).all()
     assert first.score.tolist() == second.score.tolist()

@@ -90,10 +90,11 @@ def vector_of_copy(workspace, folder, champion):
     """The visual context of a new item that has the first one's pixels, or None."""
 
     def vector(workspace):
-        copy = [(ITEMS, ITEMS, str(folder / "copy.png"))]
-        items = workspace.spark.createDataFrame(copy, "item int, item_id long, image string")
-        if write_new_items(workspace, champion.run.files(), items):
-            return workspace.warehouse.read("new_items").rows.first().visual
+        copy = {"item": [ITEMS], "item_id": [ITEMS], "image": [str(folder / "copy.png")]}
+        warehouse = workspace.warehouse
+        warehouse.write("copied_items", pa.table(copy))
+        if write_new_items(workspace, champion.run.files(), warehouse.read("copied_items")):
+            return warehouse.read("new_items").to_arrow()["visual"][0].as_py()
         return None
 
     return vector
@@ -159,7 +160,7 @@ def test_unreachable_files_fail_the_job_with_their_cause(workspace, folder, pref
         with_image_features(workspace, rows)
 
 
-def test_files_that_are_listed_but_cannot_be_read_fail_past_the_share(
+def test_files_that_cannot_be_read_fail_past_the_share_and_are_tried_again(
     workspace, folder, monkeypatch
 ):
     monkeypatch.setattr(files, "content", {}.get)
@@ -167,6 +168,9 @@ def test_files_that_are_listed_but_cannot_be_read_fail_past_the_share(
     with pytest.raises(DataError, match=r"3 of 59 .*5.png \(the driver can read it"):
         with_image_features(workspace, rows, catalog_files=59)
     assert with_image_features(workspace, rows, catalog_files=60).first().visual is None
+    monkeypatch.undo()
+    found = with_image_features(workspace, rows).collect()
+    assert [row.visual is not None for row in found] == [True] * 3
 
 
 def test_a_volumes_file_is_opened_by_its_local_path(spark):

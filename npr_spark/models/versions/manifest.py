@@ -7,15 +7,18 @@ from typing import Self
 
 from npr_spark.errors import DataError
 
-FORMAT_VERSION = 3
+FORMAT_VERSION, OLDEST_FORMAT = 4, 3
 FILE = "manifest.json"
 ITEM_SIDE = "item_side"
+ITEMS_FILE = "items.parquet"  # in ITEM_SIDE
 NETWORK_FILE = "image_network.json"  # beside the contexts: what made the visual vectors
 HELD_OUT = "held_out"  # the checkpoint that has seen only the training likes
 
 
 @dataclass(frozen=True)
 class Manifest:
+    """The sizes, types and format of a stored model."""
+
     buckets: int
     users: int
     items: int
@@ -32,14 +35,18 @@ class Manifest:
     format_version: int = FORMAT_VERSION
 
     def save(self, folder: Path) -> None:
+        """Write it into a model's folder."""
         (folder / FILE).write_text(json.dumps(asdict(self), indent=2))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
+        """Read a model's manifest, or raise `DataError` if its format cannot be opened."""
         fields = json.loads((folder / FILE).read_text())
-        if (found := fields["format_version"]) != FORMAT_VERSION:
+        found = fields["format_version"]
+        if not OLDEST_FORMAT <= found <= FORMAT_VERSION:
             advice = "Upgrade npr-spark." if found > FORMAT_VERSION else "Run train."
+            readable = f"{OLDEST_FORMAT} to {FORMAT_VERSION}"
             raise DataError(
-                f"this model has format {found}, and this release reads {FORMAT_VERSION}. {advice}"
+                f"this model has format {found}, and this release reads {readable}. {advice}"
             )
         return cls(**fields)
