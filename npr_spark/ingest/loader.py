@@ -13,14 +13,14 @@ from npr_spark.ingest import schemas
 from npr_spark.ingest.catalogs import with_more_tags
 from npr_spark.ingest.column_types import ID, TAGS
 from npr_spark.ingest.id_joins import require_shared_ids
-from npr_spark.ingest.reader import Frames, explain_errors, parse_source
+from npr_spark.ingest.reader import Frames, explain_errors, is_small, parse_source
 from npr_spark.ingest.special_formats import read_published_taxonomy
 from npr_spark.ingest.validation import Validated, validate
 from npr_spark.results import ResultTable
 from npr_spark.storage.spark_threads import call_at_once
 
 QUICK_TO_REREAD = ("parquet", "delta", None)
-SMALL_FILE_BYTES, FEW_ROWS, FEW_VECTORS = 8_000_000, 200_000, 10_000
+FEW_ROWS, FEW_VECTORS = 200_000, 10_000
 
 
 class SourceLoader(ExitStack):
@@ -85,19 +85,10 @@ class SourceLoader(ExitStack):
 
         One partition is grouped with no shuffle, whatever the session's number of partitions.
         """
-        if not _is_small(source):
+        if not is_small(source):
             if source.known_format() in QUICK_TO_REREAD and source.table not in self.frames:
                 return parsed
             self.callback(parsed.persist(StorageLevel.DISK_ONLY).unpersist)
             if parsed.count() > (FEW_VECTORS if "visual" in parsed.columns else FEW_ROWS):
                 return parsed
         return parsed.coalesce(1).localCheckpoint(eager=False)
-
-
-def _is_small(source: Source) -> bool:
-    """Return whether a source is small local files, which one task reads soonest."""
-    files = source.local_files()
-    if files is None or (isinstance(source, Pictures) and source.vectors):
-        return False
-    are_plain = all(file.is_file() for file in files)
-    return are_plain and sum(file.stat().st_size for file in files) < SMALL_FILE_BYTES

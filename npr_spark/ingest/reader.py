@@ -38,6 +38,7 @@ ADVICE = {
 }
 TEXT_IN_SQL = " A CSV column is text: compare it with 4.0, not 4, or use try_cast."
 TYPED_FOLDERS = "spark.sql.sources.partitionColumnTypeInference.enabled"
+SMALL_FILE_BYTES = 8_000_000
 ABSOLUTE_PATH = r"^(/|[A-Za-z][A-Za-z0-9+.-]+:/)"
 
 Frames = Mapping[str, DataFrame]
@@ -55,6 +56,8 @@ def read_source(
     """Return the rows of a source that may have no unusable row and no bad value."""
     with explain_errors(source):
         parsed = parse_source(spark, source, schema, frames or {})
+        if is_small(source):
+            parsed = parsed.localCheckpoint(eager=False)  # so that it is parsed only once
         if may_be_empty and parsed.isEmpty():
             return parsed.select(*value_columns(parsed))
         return validate(parsed, source, schema.key).rows
@@ -84,6 +87,15 @@ def parse_source(spark: SparkSession, source: Source, schema: Schema, frames: Fr
     return rows.withColumn(
         "image", F.when(image.rlike(ABSOLUTE_PATH), image).otherwise(beside_source)
     )
+
+
+def is_small(source: Source) -> bool:
+    """Return whether a source is small local files."""
+    files = source.local_files()
+    if files is None or (isinstance(source, Pictures) and source.vectors):
+        return False
+    are_plain = all(file.is_file() for file in files)
+    return are_plain and sum(file.stat().st_size for file in files) < SMALL_FILE_BYTES
 
 
 @contextmanager
