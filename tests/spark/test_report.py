@@ -28,6 +28,7 @@ from npr_spark.jobs.sample import sample
 from npr_spark.jobs.show import show
 from npr_spark.jobs.train import train
 from npr_spark.storage.local_store import image_model_folder
+from npr_spark.storage.spark_delta import SparkTable
 from npr_spark.workspace import Workspace
 
 USERS, ITEMS, NEWCOMER = 200, 120, "user-0199"
@@ -158,10 +159,9 @@ print(*sys.modules)
 
 
 def test_show_finds_the_same_model_through_the_registry(workspace):
-    elsewhere = workspace.config.mlflow.model_copy(
-        update={"registry_uri": workspace.config.tracking_uri()}
-    )
-    assert image_model_folder((other := workspace.configured(mlflow=elsewhere)).config, 2) is None
+    changes = {"registry_uri": workspace.config.tracking_uri()}
+    other = workspace.configured(mlflow=workspace.config.mlflow.model_copy(update=changes))
+    assert image_model_folder(other.config, 2) is None
     assert show(other, "user-0001") == show(workspace, "user-0001")
 
 
@@ -186,3 +186,18 @@ def test_erasure_reaches_the_stored_scores(workspace):
     Erasure(workspace.spark.createDataFrame(pa.table({"user_id": [user]}))).from_run(run, False)
     assert holding(folder, user) == []
     assert pq.read_table(folder / "scores.parquet").equals(before.slice(1), check_metadata=True)
+
+
+def test_show_takes_the_likes_as_they_are_today(workspace):
+    likes = workspace.warehouse.read("likes")
+    own = likes.to_arrow(where={"user_id": ["user-0001"]}).sort_by([("timestamp", "descending")])
+    workspace.warehouse.write("likes", own.take([3, 1, 2]), likes.metadata)
+    shown = show(workspace, "user-0001")[0]
+    assert [row[0] for row in shown.rows] == own["item_id"][1:4].to_pylist()
+
+
+def test_spark_finds_as_many_items_as_the_report_asks_for(workspace):
+    items = workspace.warehouse.read("items")
+    through_spark = SparkTable(items.name, items.state, items.rows)
+    found = through_spark.to_arrow(["item"], where={"item": range(100, 2000)})
+    assert sorted(found["item"].to_pylist()) == list(range(100, ITEMS))

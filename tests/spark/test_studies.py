@@ -14,6 +14,7 @@ from npr_spark.config.train import Train
 from npr_spark.core.synthetic import synthetic_likes
 from npr_spark.errors import DataError
 from npr_spark.experiments import paper_grid
+from npr_spark.experiments.comparing import hold_out
 from npr_spark.experiments.trials import Trials
 from npr_spark.jobs.compare import compare
 from npr_spark.jobs.experiment import experiment
@@ -68,13 +69,13 @@ def test_an_experiment_resumes_where_it_stopped(workspace_in, tmp_path, monkeypa
     workspace = workspace_in(
         tmp_path, sources, "experiment.preset=quick", "features.topic.dimensions=8"
     )
-    fitted, scores = [], Trials.metrics
+    fitted, metrics_of = [], Trials.metrics
 
     def interrupted_once(trials, config, report):
         fitted.append(config)
         if len(fitted) == 4:
             raise KeyboardInterrupt
-        return scores(trials, config, report)
+        return metrics_of(trials, config, report)
 
     monkeypatch.setattr(Trials, "metrics", interrupted_once)
     with pytest.raises(KeyboardInterrupt):
@@ -106,7 +107,7 @@ def test_tuning_sees_no_test_like_and_writes_a_config_with_the_best(workspace_in
     assert (len(trials.rows), trials.rows[0][0]) == (3, "learning_rate=0.05")
     tuned = load_config(Path(workspace.config.warehouse, "_tune/tuned.yaml"))
     assert tuned == workspace.config.model_copy(update={"train": tuned.train})
-    assert tuned.train.overrides() == {"epochs": 2, "factors": 8, "learning_rate": 0.05}
+    assert tuned.train.model_extra == {"epochs": 2, "factors": 8, "learning_rate": 0.05}
 
     likes = workspace.spark.createDataFrame(LIKES)
     parts = with_parts(likes, validation=0.1, test=0.2, seed=0, latest=False)
@@ -144,4 +145,4 @@ def test_compare_scores_everyone_on_the_likes_after_the_cutoff(workspace_in, tmp
     assert left_production_alone(workspace)
 
     with pytest.raises(DataError, match="no like comes after the split"):
-        compare(workspace_in(tmp_path, sources, "compare.cutoff=2021-01-01"))
+        hold_out(workspace.namespace("compare"))  # whose likes now end at the cutoff
