@@ -77,7 +77,7 @@ class Runner:
             takedown_key = None
             for wave in _waves(specs):
                 if wave == [TAKEDOWN]:
-                    takedown_key = self._take_down(takedown, loader)
+                    takedown_key = self._take_down(specs, takedown, loader)
                 elif not _is_stopped(takedown):
                     self._run_wave(wave, sources, takedown, loader)
             if TAKEDOWN in specs:
@@ -128,17 +128,18 @@ class Runner:
                 for key in stale[name]:
                     key.record()
 
-    def _take_down(self, takedown: Takedown, loader: JobLoader) -> Freshness | None:
+    def _take_down(self, specs: Sequence[JobSpec], takedown: Takedown, loader: JobLoader) -> Freshness | None:
         """Apply the rules everywhere, unless nothing has changed. Return the key to record."""
         loader.wait_for(TAKEDOWN.name)
         self.on_start(TAKEDOWN.name)
         key = None
         with suppress(Exception):  # if it cannot be told, the takedown runs and names the cause
-            key = Freshness(self.workspace, TAKEDOWN, variant="after the other jobs")
+            key = Freshness(self.workspace, TAKEDOWN, variant=" ".join(spec.name for spec in specs))
             if not takedown.faults and key.is_fresh():
                 log.info(SKIPPED)
                 return key
-        take_down(self.workspace, takedown, lists_are_new=not _is_stopped(takedown))
+        written = [table for spec in specs for table in spec.writes]
+        take_down(self.workspace, takedown, lists_are_new=not _is_stopped(takedown), written=written)
         return key
 
     def _keys(self, spec: JobSpec, sources: Collection[str] | None = None) -> list[Freshness]:

@@ -1,5 +1,6 @@
 """Takedowns: applying today's rules to all that has been published, with no scoring."""
 
+from collections.abc import Collection
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -37,11 +38,14 @@ class Takedown(Steps):
             runs.record(workspace, job, self.figures, failed)
 
 
-def take_down(workspace: Workspace, takedown: Takedown, *, lists_are_new: bool) -> None:
+def take_down(
+    workspace: Workspace, takedown: Takedown, *, lists_are_new: bool, written: Collection[str] = ()
+) -> None:
     """Cut every table of lists, then update the registered models and the stored reports.
 
-    With `lists_are_new`, the night's jobs have run. The models then get exactly today's rules.
-    Otherwise nothing that they refuse is allowed again.
+    `lists_are_new` says that the jobs before it went well, and `written` names their tables. A
+    model whose lists are among those gets exactly today's rules. Any other still refuses all that
+    it did, since this config may not be the one with its filters.
     """
     warehouse, rules = workspace.warehouse, dict[Catalog, Rules]()
     for catalog in (IMAGES, PRODUCTS):
@@ -71,7 +75,8 @@ def take_down(workspace: Workspace, takedown: Takedown, *, lists_are_new: bool) 
         )
     for catalog in rules:
         with takedown.step(f"the model of {catalog.section}"):
-            _update_models(workspace, rules, catalog, lists_are_new, takedown)
+            may_allow_more = lists_are_new and catalog.lists in written
+            _update_models(workspace, rules, catalog, may_allow_more, takedown)
 
 
 def still_current(workspace: Workspace, name: str, lists: DataFrame) -> DataFrame:
@@ -113,7 +118,7 @@ def _update_models(
     workspace: Workspace,
     rules: Mapping[Catalog, Rules],
     catalog: Catalog,
-    lists_are_new: bool,
+    may_allow_more: bool,
     takedown: Takedown,
 ) -> None:
     # Imported here, so that the lists are cut even if MLflow is broken.
@@ -123,7 +128,7 @@ def _update_models(
     champion, versions = registry.find_champion(name), registry.own_versions(name)
     for version in sorted(versions, key=lambda each: each != champion):
         with takedown.step(f"version {version.number} of {name}"):
-            update_rules(workspace, version, own, may_allow_more=lists_are_new and not own.faults)
+            update_rules(workspace, version, own, may_allow_more=may_allow_more and not own.faults)
             stored_reports.withdraw_from_run(version.run, stored_reports.forbidden_by(rules))
     is_out_of_reach = not champion.run.is_ours if champion else not versions
     forbids_some = bool(workspace.config.filters.sources() or own.left_out())

@@ -1,5 +1,7 @@
 """What a `run` costs, and which jobs it skips."""
 
+from npr_spark.workspace import Workspace
+from npr_spark.filters.listing import Listing
 import os
 import subprocess
 import sys
@@ -92,6 +94,11 @@ def test_the_api_skips_and_withdraws_as_the_command_line_does(spark, config, job
     config.with_name("gone.csv").write_text("user_id\nuser-0005\n")
     recommender.with_settings(filters={"deleted_users": config.with_name("gone.csv")}).recommend()
     assert "user-0005" not in ranked(recommender.table("product_recommendations"), "product_id")
+
+    recommender.recommend()  # with no filters, it must not give the user back to the product model
+    registry = Workspace(spark, recommender.config).registry
+    with registry.champion(registry.product_model).run.files().local(".") as folder:
+        assert Listing.load(folder).is_deleted("user-0005")
 
 
 def test_a_touched_source_is_read_again(config, command, jobs_run_by):
