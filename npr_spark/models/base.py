@@ -23,7 +23,7 @@ from npr_spark.models.attributes import AttributeLifts, fan_counts, log_lifts
 from npr_spark.models.configs import ModelConfig
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import ItemSide
-from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest, shard_file
 from npr_spark.ranking.reasons import reasons
 from npr_spark.ranking.scorer import Popularity, Scorer, Users
 from npr_spark.training.data import TrainingData
@@ -212,7 +212,7 @@ class Model(ABC):
         saved = json.loads((folder / MODEL_FILE).read_text())
         kind = import_class(saved["class"], cls)
         model = kind(seed=saved["seed"], device=device, **saved["config"])
-        rows = pq.ParquetFile(folder / shards.shard_file(0)).read()
+        rows = pq.ParquetFile(folder / shard_file(0)).read()
         model._snapshot = ItemSide.load(folder / ITEM_SIDE, device), rows
         return model
 

@@ -128,7 +128,9 @@ class Runner:
                 for key in stale[name]:
                     key.record()
 
-    def _take_down(self, specs: Sequence[JobSpec], takedown: Takedown, loader: JobLoader) -> Freshness | None:
+    def _take_down(
+        self, specs: Sequence[JobSpec], takedown: Takedown, loader: JobLoader
+    ) -> Freshness | None:
         """Apply the rules everywhere, unless nothing has changed. Return the key to record."""
         loader.wait_for(TAKEDOWN.name)
         self.on_start(TAKEDOWN.name)
@@ -139,7 +141,9 @@ class Runner:
                 log.info(SKIPPED)
                 return key
         written = [table for spec in specs for table in spec.writes]
-        take_down(self.workspace, takedown, lists_are_new=not _is_stopped(takedown), written=written)
+        take_down(
+            self.workspace, takedown, lists_are_new=not _is_stopped(takedown), written=written
+        )
         return key
 
     def _keys(self, spec: JobSpec, sources: Collection[str] | None = None) -> list[Freshness]:

@@ -1,8 +1,7 @@
 """Takedowns: applying today's rules to all that has been published, with no scoring."""
 
-from collections.abc import Collection
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from pyspark.sql import DataFrame

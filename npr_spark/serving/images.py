@@ -20,7 +20,7 @@ from npr_spark.ids import as_int64
 from npr_spark.models.migration import load_item_side
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import Constraints, ItemSide
-from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest, shard_file
 from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
     ID_TYPES,
@@ -63,7 +63,7 @@ class ImageRecommender:
         self.items = load_item_side(folder / ITEM_SIDE, self.manifest)
         self.rules = StoredRules(folder, self.items.item_ids, self._obeying)
         self.shard = lru_cache(OPEN_SHARDS)(
-            lambda bucket: pq.ParquetFile(folder / shards.shard_file(bucket)).read()
+            lambda bucket: pq.ParquetFile(folder / shard_file(bucket)).read()
         )
 
     def predict(self, users: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:

@@ -16,11 +16,11 @@ from mlflow.entities import Metric, Param
 from mlflow.models import ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-import npr_spark
 from npr_spark.errors import SetupError
 from npr_spark.storage import files
 from npr_spark.storage.model_files import ModelFiles
 
+PACKAGE = Path(__file__).parents[1]
 MODEL = "model"
 DATA = "npr"  # the folder of our own files, inside MLflow's `data`
 MODEL_DATA = f"{MODEL}/data/{DATA}"
@@ -118,7 +118,7 @@ class Run:
                 str(model),
                 loader_module=loader,
                 data_path=str(data),
-                code_paths=list(npr_spark.__path__),
+                code_paths=[str(PACKAGE)],
                 signature=signature,
                 pip_requirements=pins,
             )

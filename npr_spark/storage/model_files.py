@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -14,10 +14,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from npr_spark.databricks import is_volume
-from npr_spark.models.migration import load_item_side
-from npr_spark.models.versions import manifest, shards
-from npr_spark.models.versions.item_side import ITEMS_FILE, ItemSide
-from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.models.versions import manifest
+from npr_spark.models.versions.manifest import ITEM_SIDE, ITEMS_FILE, Manifest, shard_file
+
+if TYPE_CHECKING:  # what needs PyTorch is imported on use, since the registry does without it
+    from npr_spark.models.versions.item_side import ItemSide
 
 Model = TypeVar("Model")
 
@@ -30,10 +31,12 @@ class ModelFiles:
     tracking_uri: str
 
     def manifest(self) -> Manifest:
+        """Return the model's description, or raise if its format is unknown."""
         with self.local(manifest.FILE) as file:
             return Manifest.load(file.parent)
 
-    def item_side(self, device: str = "cpu") -> ItemSide:
+    def item_side(self, device: str = "cpu") -> "ItemSide":
+        """Return all of the model but its users. A process loads it once."""
         return _item_side(self, device)
 
     def catalog(self) -> pa.Table:
@@ -42,13 +45,18 @@ class ModelFiles:
             return pq.ParquetFile(file).read()
 
     def item_ids(self) -> pa.Array:
+        """Return the items' ids, in the model's order."""
         return self.catalog()["item_id"].combine_chunks()
 
     def rows_of(self, user_ids: Sequence[str | int]) -> pa.Table:
+        """Return these users' shard rows in the order asked, with nulls for unknown users."""
+        from npr_spark.models.versions import shards
+
         return shards.rows_of(user_ids, self.manifest(), self.shard)
 
     def shard(self, bucket: int) -> pa.Table:
-        with self.local(shards.shard_file(bucket)) as file:
+        """Return the rows of one bucket's users."""
+        with self.local(shard_file(bucket)) as file:
             return pq.ParquetFile(file).read()
 
     def local_path(self) -> Path | None:
@@ -61,7 +69,7 @@ class ModelFiles:
 
     @contextmanager
     def local(self, name: str) -> Iterator[Path]:
-        """A file or folder of the model, downloaded for the duration if it is not here."""
+        """Yield the path of a file or folder of the model, downloaded if it is not here."""
         if here := self.local_path():
             yield here / name
             return
@@ -76,13 +84,15 @@ class ModelFiles:
 
 
 @lru_cache(maxsize=1)
-def _item_side(files: ModelFiles, device: str) -> ItemSide:
+def _item_side(files: ModelFiles, device: str) -> "ItemSide":
+    from npr_spark.models.migration import load_item_side
+
     with files.local(ITEM_SIDE) as folder:
         return load_item_side(folder, files.manifest(), device)
 
 
 @lru_cache(maxsize=1)
-def loaded(files: ModelFiles, name: str, load: Callable[..., Model], *settings: str) -> Model:
-    """A part of a model, which each worker loads once."""
+def loaded(files: ModelFiles, name: str, load: Callable[[Path], Model]) -> Model:
+    """Return a part of a model, which each process loads once."""
     with files.local(name) as folder:
-        return load(folder, *settings)
+        return load(folder)

@@ -26,7 +26,7 @@ from npr_spark.models.hybrid.blend import Blend
 from npr_spark.models.hybrid.signal import Taste
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import ItemSide
-from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest, shard_file
 from npr_spark.ranking.scorer import Factors, Popularity, Users
 from npr_spark.storage.model_files import ModelFiles
 from npr_spark.storage.registry import Version
@@ -73,7 +73,7 @@ def store(tmp_path):
         (folder / "users").mkdir()
         for bucket in range(buckets):
             own = [bucket_of(user, buckets) == bucket for user in range(users)]
-            pq.write_table(rows.filter(own), folder / shards.shard_file(bucket))
+            pq.write_table(rows.filter(own), folder / shard_file(bucket))
         files = ModelFiles(str(folder), "")
         run = SimpleNamespace(files=lambda name=None: files, folder=lambda _: nullcontext(folder))
         return Version(number, run)
@@ -133,7 +133,7 @@ def test_a_large_catalog_gets_fewer_users_unless_more_are_asked_for(store, monke
 
 def test_a_version_with_no_test_likes_has_no_scores(store, tmp_path):
     champion, version = store(GOOD), store(GOOD)
-    shard = tmp_path / "2" / shards.shard_file(0)
+    shard = tmp_path / "2" / shard_file(0)
     pq.write_table(pq.read_table(shard).slice(0, 0), shard)
     assert refusal(version, champion).startswith("only 0 users have test likes")
     assert judge(version, None, settings()) == ({}, None)
@@ -142,11 +142,11 @@ def test_a_version_with_no_test_likes_has_no_scores(store, tmp_path):
 
 def test_as_many_shards_are_read_as_the_sample_needs(store, tmp_path):
     champion, poor = store(GOOD, buckets=3), store(POOR, buckets=8)
-    first = tmp_path / "2" / shards.shard_file(0)
+    first = tmp_path / "2" / shard_file(0)
     rows = pq.read_table(first)
     pq.write_table(rows.slice(0, 0), first)
     assert f"its NDCG on {USERS - len(rows)} users is" in refusal(poor, champion)
-    (tmp_path / "2" / shards.shard_file(7)).unlink()
+    (tmp_path / "2" / shard_file(7)).unlink()
     assert len(score_version(poor, champion, Sample(120, 20)).scores) == 120
 
 

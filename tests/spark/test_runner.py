@@ -1,7 +1,5 @@
 """What a `run` costs, and which jobs it skips."""
 
-from npr_spark.workspace import Workspace
-from npr_spark.filters.listing import Listing
 import os
 import subprocess
 import sys
@@ -13,7 +11,9 @@ from photo_site import ranked
 
 from npr_spark import Recommender
 from npr_spark.errors import BusyError
+from npr_spark.filters.listing import Listing
 from npr_spark.storage.locks import only_writer
+from npr_spark.workspace import Workspace
 
 # A little above what a first run of images and products takes. Each costs a small run time.
 MOST_SPARK_JOBS, MOST_COMMITS = 60, 45

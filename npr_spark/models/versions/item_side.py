@@ -27,12 +27,13 @@ from npr_spark.core.devices import chosen_device
 from npr_spark.errors import DataError
 from npr_spark.models.attributes import AttributeLifts
 from npr_spark.models.versions import shards
+from npr_spark.models.versions.manifest import ITEMS_FILE
 from npr_spark.ranking.lists import Lists
 from npr_spark.ranking.owner_cap import capped_lists
 from npr_spark.ranking.scorer import Factors, Popularity, Scorer, Users
 from npr_spark.ranking.top_k import DEFAULT_MEMORY_MB, top_k
 
-ATTRIBUTES, SCORER, ITEMS_FILE = "attributes", "scorer", "items.parquet"
+ATTRIBUTES, SCORER = "attributes", "scorer"
 
 
 @dataclass(frozen=True)

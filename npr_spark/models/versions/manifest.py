@@ -9,7 +9,7 @@ from npr_spark.errors import DataError
 
 FORMAT_VERSION, OLDEST_FORMAT = 4, 3
 FILE = "manifest.json"
-ITEM_SIDE = "item_side"
+ITEM_SIDE, ITEMS_FILE = "item_side", "items.parquet"
 NETWORK_FILE = "image_network.json"  # beside the contexts: what made the visual vectors
 HELD_OUT = "held_out"  # the checkpoint that has seen only the training likes
 
@@ -45,3 +45,7 @@ class Manifest:
                 f"this model has format {found}, and this release reads {readable}. {advice}"
             )
         return cls(**fields)
+
+
+def shard_file(bucket: int) -> str:
+    return f"users/{bucket}.parquet"

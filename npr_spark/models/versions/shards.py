@@ -11,12 +11,8 @@ from scipy import sparse
 
 from npr_spark.core.arrays import Column, from_matrix, from_places, to_matrix, to_places
 from npr_spark.ids import bucket_of
-from npr_spark.models.versions.manifest import Manifest
+from npr_spark.models.versions.manifest import Manifest, shard_file
 from npr_spark.ranking.scorer import Users
-
-
-def shard_file(bucket: int) -> str:
-    return f"users/{bucket}.parquet"
 
 
 def write(folder: Path, bucket: int, rows: pa.Table) -> None:
