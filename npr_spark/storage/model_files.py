@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from npr_spark.databricks import is_volume
-from npr_spark.models.versions import manifest
-from npr_spark.models.versions.manifest import ITEM_SIDE, ITEMS_FILE, Manifest, shard_file
+from npr_spark.models.versions import manifest, shards
+from npr_spark.models.versions.manifest import ITEM_SIDE, ITEMS_FILE, Manifest
 
-if TYPE_CHECKING:  # what needs PyTorch is imported on use, since the registry does without it
+if TYPE_CHECKING:
     from npr_spark.models.versions.item_side import ItemSide
 
 Model = TypeVar("Model")
@@ -50,13 +50,11 @@ class ModelFiles:
 
     def rows_of(self, user_ids: Sequence[str | int]) -> pa.Table:
         """Return these users' shard rows in the order asked, with nulls for unknown users."""
-        from npr_spark.models.versions import shards
-
         return shards.rows_of(user_ids, self.manifest(), self.shard)
 
     def shard(self, bucket: int) -> pa.Table:
         """Return the rows of one bucket's users."""
-        with self.local(shard_file(bucket)) as file:
+        with self.local(shards.shard_file(bucket)) as file:
             return pq.ParquetFile(file).read()
 
     def local_path(self) -> Path | None:
@@ -85,7 +83,7 @@ class ModelFiles:
 
 @lru_cache(maxsize=1)
 def _item_side(files: ModelFiles, device: str) -> "ItemSide":
-    from npr_spark.models.migration import load_item_side
+    from npr_spark.models.migration import load_item_side  # only the weights need PyTorch
 
     with files.local(ITEM_SIDE) as folder:
         return load_item_side(folder, files.manifest(), device)
