@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame, SparkSession
 from npr_spark.api.inputs import Data, as_source, without_frames
 from npr_spark.config import Config, load_config
 from npr_spark.config.loading import config_of, updated
+from npr_spark.config.nightly import Filters
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.job_specs import FOR_IMAGES, FOR_PRODUCTS
 from npr_spark.jobs import evaluate
@@ -79,7 +80,7 @@ class Recommender:
         workspace = self.with_settings(recommend=changes)._workspace()
         table = workspace.config.recommend.table
         # A trial's filters are its own, and must not cut the published lists.
-        Runner(workspace).run(["recommend", "withdraw"] if table == IMAGE_LISTS else ["recommend"])
+        Runner(workspace).run(["recommend", *(self._takedown() if table == IMAGE_LISTS else [])])
         return workspace.warehouse.read(table).rows
 
     def recommend_products(
@@ -147,7 +148,11 @@ class Recommender:
             if job == "ingest":
                 self._given, self._frames = chosen._given, chosen._frames
 
-        Runner(chosen._workspace(), on_done=adopt_sources).run([*jobs, "withdraw"], sources)
+        Runner(chosen._workspace(), on_done=adopt_sources).run([*jobs, *self._takedown()], sources)
+
+    def _takedown(self) -> list[str]:
+        """Return the job that ends a run, if there is a filter for it to apply."""
+        return [] if self.config.filters == Filters() else ["withdraw"]
 
     def _run_one(self, job: str) -> Any:
         return Runner(self._workspace()).run_one(job)

@@ -30,7 +30,7 @@ def run_command(
     runner = Runner(workspace, display.heading, lambda _, result: display.result(result))
     try:
         if command == "run":
-            runner.run(nightly_jobs(config))
+            runner.run(nightly_jobs(config), is_night=True)
         else:
             runner.run_one(command, *arguments)
     except UnfinishedError as error:

@@ -44,13 +44,20 @@ def _go_back(workspace: Workspace, catalog: Catalog) -> tuple[int, int]:
 
 def _restore_lists(workspace: Workspace, version: Version, rules: Rules) -> None:
     warehouse, table = workspace.warehouse, rules.catalog.lists
+    replaced = warehouse.state(table)
     if earlier := warehouse.earlier_lists(table, version.number):
         lists = rules.apply(still_current(workspace, table, earlier.rows))
-        # With the same key, `run` does not fit again what has just been rolled back.
-        metadata = rules.metadata(version.number).updated(key=warehouse.read(table).metadata.key)
-        warehouse.write(table, lists, metadata)
-        return
-    log.info("version %d has no lists that are still kept, so it scores anew", version.number)
+    else:
+        log.info("version %d has no lists that are still kept, so it scores anew", version.number)
+        _score_anew(workspace, version, rules)
+        lists = warehouse.read(table).rows
+    metadata = rules.metadata(version.number)
+    if replaced:  # with the same key, `run` does not fit again what has just been rolled back
+        metadata = metadata.updated(key=replaced.metadata.key)
+    warehouse.write(table, lists, metadata)
+
+
+def _score_anew(workspace: Workspace, version: Version, rules: Rules) -> None:
     if rules.catalog == PRODUCTS:
         write_lists(workspace, version, rules)
     else:

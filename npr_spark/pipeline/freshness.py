@@ -58,7 +58,8 @@ class Freshness:
     def _input(self, name: str) -> object:
         if name not in MODELS:
             return self._table(name, every_change=True)
-        return self.workspace.registry.aliases(self._model_name(name))
+        registry, model = self.workspace.registry, self._model_name(name)
+        return model, registry.aliases(model), registry.latest_run_id(model)
 
     def _output(self, name: str) -> object:
         workspace = self.workspace
@@ -68,14 +69,12 @@ class Freshness:
             return files.fingerprint(f"{workspace.warehouse.folder}/{WAREHOUSE_PAGE}")
         if name == EVERYTHING:
             tables = workspace.warehouse.names(besides=[runs.TABLE])
-            versions = (workspace.registry.own_versions(self._model_name(x)) for x in MODELS)
-            numbers = [[version.number for version in each] for each in versions]
-            return [list(map(self._input, [*tables, *MODELS])), numbers, self._output(REPORT)]
+            return [*map(self._input, [*tables, *MODELS]), self._output(REPORT)]
         table = workspace.config.recommend.table if name == IMAGE_LISTS else name
         return self._table(table, every_change=False)
 
     def _table(self, name: str, *, every_change: bool) -> object:
-        """Return a table's key. Without `every_change`, our own later cuts leave it the same."""
+        """Return a table's key. Without `every_change`, a rollback leaves it the same."""
         warehouse = self.workspace.warehouse
         if not (warehouse.has(name) and (state := warehouse.state(name))):
             return None

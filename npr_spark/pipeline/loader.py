@@ -34,10 +34,9 @@ class JobLoader(AbstractContextManager["JobLoader"]):
         self.start_at(name)
         return self._jobs[name].result()
 
-    def wait_for(self, name: str) -> None:
-        """Wait until a job is loaded, if it is being loaded. Its key may need its libraries."""
-        if name in self._jobs:
-            wait([self._jobs[name]])
+    def wait_for(self, *names: str) -> None:
+        """Wait for those of these jobs that are being loaded, before using their libraries."""
+        wait([self._jobs[name] for name in names if name in self._jobs])
 
     def __exit__(self, *_: object) -> None:
         self._thread.shutdown(cancel_futures=True)

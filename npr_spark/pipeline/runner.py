@@ -18,7 +18,7 @@ from npr_spark.pipeline.loader import JobLoader
 from npr_spark.publishing.takedown import Takedown, take_down
 from npr_spark.storage.locks import only_writer
 from npr_spark.storage.spark_threads import call_at_once
-from npr_spark.tables import PRODUCT_LISTS
+from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS
 from npr_spark.workspace import Workspace
 
 TAKEDOWN = JOBS["withdraw"]
@@ -58,12 +58,23 @@ class Runner:
         self.on_done(name, result)
         return result
 
-    def run(self, names: Collection[str], sources: Collection[str] | None = None) -> None:
+    def run(
+        self,
+        names: Collection[str],
+        sources: Collection[str] | None = None,
+        *,
+        is_night: bool = False,
+    ) -> None:
         """Run those of these jobs that are stale, and then raise the first fault, if any.
 
         After a refused model the rest go on with the champion. Any other fault stops them. If
         `withdraw` is among them, the takedown happens whatever becomes of the others.
-        With `sources`, only those are ingested.
+
+        Args:
+            names: The jobs, in any order.
+            sources: The sources to ingest. By default, all that are set.
+            is_night: Whether the config is the site's own, with all of its filters. Only then may
+                a registered model serve again what it has refused.
         """
         config, takedown = self.workspace.config, Takedown()
         specs = [spec for spec in JOBS.values() if spec.name in names]
@@ -77,7 +88,7 @@ class Runner:
             takedown_key = None
             for wave in _waves(specs):
                 if wave == [TAKEDOWN]:
-                    takedown_key = self._take_down(specs, takedown, loader)
+                    takedown_key = self._take_down(specs if is_night else [], takedown, loader)
                 elif not _is_stopped(takedown):
                     self._run_wave(wave, sources, takedown, loader)
             if TAKEDOWN in specs:
@@ -97,9 +108,9 @@ class Runner:
         stale: dict[str, list[Freshness]] = {}
         for spec in wave:
             with outcome.step(spec.name):
+                loader.wait_for(spec.name)
                 if outcome.faults and not self._has_something_for(spec):
                     continue
-                loader.wait_for(spec.name)
                 if keys := [key for key in self._keys(spec, sources) if not key.is_fresh()]:
                     stale[spec.name] = keys
                 else:
@@ -131,8 +142,11 @@ class Runner:
     def _take_down(
         self, specs: Sequence[JobSpec], takedown: Takedown, loader: JobLoader
     ) -> Freshness | None:
-        """Apply the rules everywhere, unless nothing has changed. Return the key to record."""
-        loader.wait_for(TAKEDOWN.name)
+        """Apply the rules everywhere, unless nothing has changed. Return the key to record.
+
+        `specs` are the night's jobs, whose models may get back what the rules allow again.
+        """
+        loader.wait_for(*JOBS)
         self.on_start(TAKEDOWN.name)
         key = None
         with suppress(Exception):  # if it cannot be told, the takedown runs and names the cause
@@ -140,7 +154,9 @@ class Runner:
             if not takedown.faults and key.is_fresh():
                 log.info(SKIPPED)
                 return key
-        written = [table for spec in specs for table in spec.writes]
+        written = {table for spec in specs for table in spec.writes}
+        if self.workspace.config.recommend.table != IMAGE_LISTS:
+            written.discard(IMAGE_LISTS)
         take_down(
             self.workspace, takedown, lists_are_new=not _is_stopped(takedown), written=written
         )

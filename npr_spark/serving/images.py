@@ -20,7 +20,7 @@ from npr_spark.ids import as_int64
 from npr_spark.models.migration import load_item_side
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import Constraints, ItemSide
-from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest, shard_file
+from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.serving import spark_batches
 from npr_spark.serving.columns import (
     ID_TYPES,
@@ -63,10 +63,11 @@ class ImageRecommender:
         self.items = load_item_side(folder / ITEM_SIDE, self.manifest)
         self.rules = StoredRules(folder, self.items.item_ids, self._obeying)
         self.shard = lru_cache(OPEN_SHARDS)(
-            lambda bucket: pq.ParquetFile(folder / shard_file(bucket)).read()
+            lambda bucket: pq.ParquetFile(folder / shards.shard_file(bucket)).read()
         )
 
     def predict(self, users: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
+        """Return a row of `item_ids` and `scores` for each row of users. `params` may give `k`."""
         k, ids = list_length(params, self.manifest.k), user_ids(users)
         liked, excluded = id_lists(users, "liked"), id_lists(users, "exclude")
         attributes = lists_in(users, "attributes", pa.string())
@@ -108,7 +109,7 @@ class ImageRecommender:
 
 
 def signature(manifest: Manifest) -> ModelSignature:
-    """Two output columns: `spark_udf` fails on a lone array of structs."""
+    """Return the model's signature. It has two outputs: `spark_udf` fails on a lone array."""
     items = Array(ID_TYPES[manifest.item_id_type])
     lists = dict.fromkeys([*["attributes"] * manifest.attributes, "liked", "exclude"], LIST)
     return ModelSignature(

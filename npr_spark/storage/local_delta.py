@@ -25,10 +25,12 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import StructType
 
+from npr_spark.errors import DataError
 from npr_spark.storage.delta import DeltaLog, Rows, Table, Where
 from npr_spark.storage.files import spark_location, without_patterns
 from npr_spark.storage.homes import Session
 from npr_spark.storage.metadata import Commit, TableMetadata, TableState
+from npr_spark.storage.spark_delta import SparkTable
 
 # Later versions bring features, such as deletion vectors, with which files are not just the rows.
 PLAIN_PROTOCOL = (1, 2)
@@ -52,7 +54,7 @@ class LocalTable(Table):
     def rows(self) -> DataFrame:
         spark, schema = (
             self.session(),
-            StructType.fromJson(json.loads(self.delta.schema().to_json())),
+            _in_spark(self.delta.schema()),
         )
         if not (files := self.files()):
             return spark.range(0).select(
@@ -63,7 +65,10 @@ class LocalTable(Table):
         return reader.parquet(*paths).select(*schema.names)
 
     def count(self) -> int:
-        return self._dataset().count_rows()
+        try:
+            return self._dataset().count_rows()
+        except pa.ArrowInvalid:
+            return self.rows.count()
 
     def to_arrow(
         self,
@@ -75,11 +80,14 @@ class LocalTable(Table):
         for column, values in (where or {}).items():
             texts = pa.array(map(str, values), pa.string())
             wanted &= ds.field(column).cast(pa.string()).isin(texts)
-        scanner = self._dataset().scanner(list(columns or self.columns), wanted)
-        return scanner.to_table() if limit is None else scanner.head(limit)
+        try:
+            scanner = self._dataset().scanner(list(columns or self.columns), wanted)
+            return scanner.to_table() if limit is None else scanner.head(limit)
+        except pa.ArrowInvalid:  # another writer's files may name types that this pyarrow lacks
+            return SparkTable(self.name, self.state, self.rows).to_arrow(columns, where, limit)
 
     def file_paths(self) -> list[str]:
-        return sorted(map(unquote, self.delta.get_add_actions()["path"].to_pylist()))
+        return sorted(map(unquote, _paths(self.delta)))
 
     def files(self) -> list[str]:
         """Return this version's Parquet files."""
@@ -104,17 +112,21 @@ class LocalDeltaLog(DeltaLog):
 
     def is_plain(self) -> bool:
         """Return whether this engine can serve the table. Spark takes any other."""
+        if not self._exists():
+            return True
         try:
-            return not self._exists() or tuple(self._open().protocol())[:2] <= PLAIN_PROTOCOL
+            delta = self._open()
         except DeltaError:
             return False
+        is_clone = any(re.match(r"/|\w+:", path) for path in _paths(delta))
+        return tuple(delta.protocol())[:2] <= PLAIN_PROTOCOL and not is_clone
 
     def commits(self) -> list[Commit]:
         return [
             Commit(
                 entry["version"],
-                datetime.fromtimestamp(entry["timestamp"] / 1000, UTC),
-                entry["operation"],
+                datetime.fromtimestamp(entry.get("timestamp", 0) / 1000, UTC),
+                entry.get("operation", ""),
                 TableMetadata.from_json(entry.get("userMetadata"), self.folder.name),
             )
             for entry in (self._open().history() if self._exists() else [])
@@ -138,8 +150,9 @@ class LocalDeltaLog(DeltaLog):
         return self._open().metadata().configuration
 
     def set_properties(self, properties: Mapping[str, str]) -> None:
-        self._open().alter.set_table_properties(dict(properties), raise_if_not_exists=False)
-        self._drop_stale_checksum()
+        self._open_to_commit().alter.set_table_properties(
+            dict(properties), raise_if_not_exists=False
+        )
 
     def replace(
         self, rows: Rows, metadata: str, properties: Mapping[str, str], partition_by: Sequence[str]
@@ -151,10 +164,9 @@ class LocalDeltaLog(DeltaLog):
         earlier = self._open().metadata() if self._exists() else None
         if earlier and earlier.partition_columns == partitions:
             self.set_properties(properties)
-            self._open().create_write_transaction(
+            self._open_to_commit().create_write_transaction(
                 [*added], "overwrite", _schema_of(rows), partitions, commit_properties=commit
             )
-            self._drop_stale_checksum()
             return
         create_table_with_add_actions(
             str(self.folder),
@@ -168,19 +180,19 @@ class LocalDeltaLog(DeltaLog):
         self.set_properties({**(earlier.configuration if earlier else {}), **properties})
 
     def append(self, rows: Rows, metadata: str) -> None:
-        delta, commit = self._open(), CommitProperties({"userMetadata": metadata})
+        delta, commit = self._open_to_commit(), CommitProperties({"userMetadata": metadata})
+        if _column_types(_schema_of(rows)) != _column_types(delta.schema()):
+            raise DataError(f"the {self.folder.name} table has other columns than ours. Move it.")
         added = self._write_files(rows, ())
         delta.create_write_transaction([*added], "append", delta.schema(), commit_properties=commit)
-        self._drop_stale_checksum()
 
     def vacuum(self, dry_run: bool) -> int:
         if not dry_run:
             shutil.rmtree(self.folder / SCRATCH, ignore_errors=True)
-        return len(self._open().vacuum(dry_run=dry_run, full=True))
+        return len(self._open_to_commit().vacuum(dry_run=dry_run, full=True))
 
     def checkpoint(self) -> None:
-        self._open().create_checkpoint()
-        self._drop_stale_checksum()
+        self._open_to_commit().create_checkpoint()
 
     def _exists(self) -> bool:
         return any((self.folder / "_delta_log").glob("[0-9]*"))
@@ -213,9 +225,22 @@ class LocalDeltaLog(DeltaLog):
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
 
-    def _drop_stale_checksum(self) -> None:
-        """Hadoop would refuse a checkpoint's pointer by the checksum of one that Spark wrote."""
+    def _open_to_commit(self) -> DeltaTable:
+        # Hadoop would refuse a new checkpoint's pointer by the checksum of one that Spark wrote.
         (self.folder / "_delta_log" / "._last_checkpoint.crc").unlink(missing_ok=True)
+        return self._open()
+
+
+def _paths(delta: DeltaTable) -> list[str]:
+    return delta.get_add_actions()["path"].to_pylist()
+
+
+def _in_spark(schema: Schema) -> StructType:
+    return StructType.fromJson(json.loads(schema.to_json()))
+
+
+def _column_types(schema: Schema) -> dict[str, str]:
+    return {field.name: field.dataType.simpleString() for field in _in_spark(schema)}
 
 
 def _schema_of(rows: Rows) -> Schema:

@@ -206,6 +206,10 @@ class Registry:
         model = _if_found(lambda: self.client.get_registered_model(name))
         return {alias: int(number) for alias, number in model.aliases.items()} if model else {}
 
+    def latest_run_id(self, name: str) -> str | None:
+        """Return the id of the run that made a model's latest version, if it has any."""
+        return next((version.run_id for version in self._model_versions(name)), None)
+
     def in_use(self, name: str) -> set[int]:
         """Return the versions that have an alias, or the stage Staging or Production."""
         versions = self._model_versions(name)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pytest
+from deltalake import DeltaTable
 from photo_site import ranked
 from stored_files import age, released_site
 
@@ -58,6 +59,24 @@ def test_only_a_change_of_rows_makes_a_table_stale(spark, workspace):
     warehouse.write("likes", spark.range(3))
     detail = spark.sql(f"DESCRIBE DETAIL {name}").first()
     assert (detail.properties["team.url"], detail.description) == ("ours", "Faves")
+
+
+def test_what_other_engines_do_to_a_local_table_is_read_right(spark, workspace):
+    warehouse, rows = workspace.warehouse, pa.table({"user_id": list("abc")})
+    name = warehouse.home.sql_name("likes")
+    warehouse.write("likes", rows)
+    DeltaTable(f"{warehouse.folder}/likes").delete("user_id = 'a'")
+    assert warehouse.read("likes").to_arrow().sort_by("user_id") == rows[1:]
+    spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ('delta.enableDeletionVectors' = 'true')")
+    spark.sql(f"DELETE FROM {name} WHERE user_id = 'b'")  # which leaves the row in its file
+    assert warehouse.read("likes").to_arrow()["user_id"].to_pylist() == ["c"]
+
+
+def test_rows_of_other_types_are_not_appended(workspace):
+    workspace.warehouse.append("runs", pa.table({"job": [1]}))
+    with pytest.raises(DataError, match="other columns"):
+        workspace.warehouse.append("runs", pa.table({"job": ["one"]}))
+    assert workspace.warehouse.read("runs").count() == 1
 
 
 def test_the_users_own_tables_and_backups_are_not_ours(spark, workspace):
@@ -134,11 +153,13 @@ def test_a_rollback_of_products_works_after_weeks(spark, tmp_path, forget_tables
     )
 
     products(workspace)
+    key = workspace.warehouse.read(table).metadata.key
     delta_logs.drop_history(workspace.warehouse, table)
     forget_tables()
     assert rollback(workspace, products=True) == 1
     assert lists() == ranked(first, "product_id")
     assert lists("generated_at") != ranked(first, "generated_at")
+    assert workspace.warehouse.read(table).metadata.key == key  # or `run` would undo it
 
 
 def test_clean_drops_a_studys_tables_and_the_features_of_deleted_photos(
