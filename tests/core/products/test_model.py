@@ -75,7 +75,7 @@ def test_lists_do_not_depend_on_who_shares_a_batch(fit, method, monkeypatch):
 
 
 def test_a_saved_model_answers_alike(fit, method, tmp_path):
-    model = fit(method=method, ignore=["hats"])
+    model = fit(method=method, ignore=("hats",))
     model.save(tmp_path)
     assert ProductModel.load(tmp_path).recommend(PHOTOS).equals(model.recommend(PHOTOS))
     assert {file.suffix for file in tmp_path.rglob("*.*")} == {".json", ".parquet", ".safetensors"}
@@ -115,8 +115,8 @@ def test_a_restriction_reaches_brands_and_may_leave_nothing(fit, ask, method):
 def test_pandas_tables_give_the_same_lists(fit, products):
     photos = PHOTOS.to_pandas().set_axis(list("abcde"))
     model = fit_products(products.to_pandas(), photos=photos)
-    assert model.recommend(photos).equals(fit().recommend(PHOTOS))
-    with pytest.raises(DataError, match="mixes values"):
+    assert model.recommend(photos).equals(fit().recommend(PHOTOS).to_pandas())
+    with pytest.raises(DataError, match="photos cannot be read"):
         model.recommend(pd.DataFrame({"user_id": [1, "a"]}))
 
 
