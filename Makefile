@@ -1,13 +1,15 @@
 VENV := .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+WARMED := $(VENV)/warmed
+PIP ?= $(BIN)/pip
 
 .PHONY: demo test test-classic test-connect test-current test-deployments lint docs install java lock
 
 demo: install
 	@$(BIN)/npr-spark demo
 
-test: install
+test: install $(WARMED)
 	@$(MAKE) --no-print-directory --jobs 2 --output-sync test-classic test-connect
 
 # One process cannot have both kinds of session.
@@ -44,7 +46,12 @@ java:
 $(INSTALLED): requirements.txt pyproject.toml
 	@python=$$(sh scripts/find-python.sh) && $$python -m venv $(VENV)
 	@echo "Installing the pinned environment in $(VENV). The first time takes a few minutes."
-	@$(BIN)/pip install --quiet --no-deps --requirement requirements.txt --editable .
+	@VIRTUAL_ENV=$(VENV) $(PIP) install --quiet --no-deps --requirement requirements.txt --editable .
+	@touch $@
+
+# A first run fills the caches of Java's classes and Numba's loops, which all the tests then use.
+$(WARMED): $(INSTALLED)
+	@folder=$$(mktemp -d) && $(BIN)/npr-spark demo --folder "$$folder" >/dev/null && rm -r "$$folder"
 	@touch $@
 
 # Add UPGRADE=--upgrade to move the pins.

@@ -1,11 +1,14 @@
 """Starting a JVM of our own for Spark, as quickly as it can be started."""
 
+import atexit
+import logging
 import os
 import sys
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+from subprocess import Popen, TimeoutExpired
 from urllib.parse import urlparse
 from urllib.request import url2pathname
 
@@ -31,7 +34,11 @@ JAVA_OPTIONS = [
 QUICK_COMPILER = "-XX:TieredStopAtLevel=1"
 # Each may put a folder on the class path, and the JVM then refuses to archive its classes.
 CLASS_PATHS = ("SPARK_HOME", "SPARK_CONF_DIR", "HADOOP_CONF_DIR", "YARN_CONF_DIR")
+WRITE_ARCHIVE = "-XX:ArchiveClassesAtExit"
 ARCHIVE_MAGIC = 0xF00BABA8  # which the JVM writes last
+ARCHIVE_SECONDS = 120
+
+log = logging.getLogger(__name__)
 
 
 def start_context(properties: Mapping[str, str], little_data: bool) -> pyspark.SparkContext:
@@ -39,15 +46,17 @@ def start_context(properties: Mapping[str, str], little_data: bool) -> pyspark.S
     os.environ.setdefault("PYSPARK_PYTHON", sys.executable)
     chosen = launch_properties(properties, little_data)
     conf = pyspark.SparkConf().setAll(list(chosen.items()))
-    with tempfile.NamedTemporaryFile(prefix="npr-spark-", suffix=".log", delete=False) as log:
+    with tempfile.NamedTemporaryFile(prefix="npr-spark-", suffix=".log", delete=False) as output:
         try:
-            gateway = launch_gateway(conf, {"stdout": log, "stderr": log})
+            gateway = launch_gateway(conf, {"stdout": output, "stderr": output})
             context = pyspark.SparkContext(conf=conf, gateway=gateway)
         except Exception as error:
             raise SetupError(
-                f"Spark did not start: see {log.name}. Its first start fetches Delta from Maven "
+                f"Spark did not start: see {output.name}. Its first start fetches Delta from Maven "
                 "Central. Without that, list Delta's jars under `spark: {spark.jars: ...}`."
             ) from error
+    if WRITE_ARCHIVE in chosen["spark.driver.extraJavaOptions"]:
+        atexit.register(_wait_for_archive, gateway.proc)
     fetched_only_delta = chosen.get("spark.jars.packages") == DELTA_PACKAGE
     if fetched_only_delta and "spark.jars" not in chosen and (file := _jar_list()):
         with suppress(OSError):
@@ -70,6 +79,13 @@ def with_listed(properties: Mapping[str, str], key: str, value: str) -> dict[str
     """Return the properties, with a value added to one that is a list."""
     values = dict.fromkeys([*filter(None, properties.get(key, "").split(",")), value])
     return {**properties, key: ",".join(values)}
+
+
+def _wait_for_archive(jvm: "Popen[bytes]") -> None:
+    """End the JVM and wait for it, since a container would not."""
+    log.info("saving Spark's classes, once, so that it starts sooner from now on")
+    with suppress(TimeoutExpired):
+        jvm.communicate(timeout=ARCHIVE_SECONDS)  # it ends when its input does
 
 
 def _jar_list() -> Path | None:
@@ -104,4 +120,4 @@ def _class_archive_options(properties: Mapping[str, str]) -> list[str]:
     for outdated in file.parent.glob("*.jsa"):
         if outdated != file:
             outdated.unlink(missing_ok=True)
-    return [f'"-XX:ArchiveClassesAtExit={file}"']
+    return [f'"{WRITE_ARCHIVE}={file}"']

@@ -232,7 +232,7 @@ class LocalDeltaLog(DeltaLog):
 
 
 def _paths(delta: DeltaTable) -> list[str]:
-    return delta.get_add_actions()["path"].to_pylist()
+    return list(delta.get_add_actions()["path"].to_pylist())
 
 
 def _in_spark(schema: Schema) -> StructType:

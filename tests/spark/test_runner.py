@@ -11,7 +11,9 @@ from photo_site import ranked
 
 from npr_spark import Recommender
 from npr_spark.errors import BusyError
+from npr_spark.filters.listing import Listing
 from npr_spark.storage.locks import only_writer
+from npr_spark.workspace import Workspace
 
 # A little above what a first run of images and products takes. Each costs a small run time.
 MOST_SPARK_JOBS, MOST_COMMITS = 60, 45
@@ -92,6 +94,12 @@ def test_the_api_skips_and_withdraws_as_the_command_line_does(spark, config, job
     config.with_name("gone.csv").write_text("user_id\nuser-0005\n")
     recommender.with_settings(filters={"deleted_users": config.with_name("gone.csv")}).recommend()
     assert "user-0005" not in ranked(recommender.table("product_recommendations"), "product_id")
+
+    # Other filters must not give the user back to the product model.
+    recommender.with_settings(filters={"images": {"per_owner": 5}}).recommend()
+    registry = Workspace(spark, recommender.config).registry
+    with registry.champion(registry.product_model).run.files().local(".") as folder:
+        assert Listing.load(folder).is_deleted("user-0005")
 
 
 def test_a_touched_source_is_read_again(config, command, jobs_run_by):
