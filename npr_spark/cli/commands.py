@@ -1,5 +1,7 @@
 """`npr-spark JOB --config FILE [key=value ...]`."""
 
+import atexit
+import gc
 import sys
 import traceback
 from collections.abc import Callable
@@ -118,6 +120,10 @@ def demo(
 
 def main(job: str | None = None) -> None:
     """Run the command line. The scripts for spark-submit name their `job`."""
+    # The libraries make a million objects that never go. Searching them for garbage would take a
+    # quarter of the time to import them, and again as the process ends.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app([job, *sys.argv[1:]] if job else None, prog_name="npr-spark")
     except SystemExit as ended:
