@@ -12,13 +12,8 @@ from npr_spark.config import Config
 from npr_spark.config.checks import check_sources
 from npr_spark.config.sources import Source
 from npr_spark.errors import ConfigError, DataError, NprSparkError
-from npr_spark.filters.definitions import (
-    ITEM_RULES,
-    NOT_IN_SOURCE,
-    USER_RULES,
-    check_catalog,
-    item_columns,
-)
+from npr_spark.filters import definitions
+from npr_spark.filters.definitions import NOT_IN_SOURCE, item_columns
 from npr_spark.filters.inputs import FilterInputs
 from npr_spark.filters.listing import EXCLUSIONS
 from npr_spark.filters.rules import IMAGES, Catalog, Rules, with_reasons
@@ -62,7 +57,7 @@ def resolve_rules(warehouse: Warehouse, config: Config, frames: Frames, catalog:
 
 def _exclusions(inputs: FilterInputs, columns: list[str]) -> DataFrame | None:
     """Return the rows of all the user rules, less those that name a deleted user."""
-    found = [rows for rule in USER_RULES if (rows := rule(inputs, columns)) is not None]
+    found = [rows for rule in definitions.USER_RULES if (rows := rule(inputs, columns)) is not None]
     if not found:
         return None
     rows = reduce(lambda some, more: some.unionByName(more, allowMissingColumns=True), found)
@@ -79,7 +74,7 @@ def _verdicts(inputs: FilterInputs, table: Table) -> pa.Table:
     columns = [name for name in item_columns(inputs) if name in table.columns]
     items = table.to_arrow([inputs.catalog.id_column, *columns])
     items = items.rename_columns(["item_id", *columns])
-    check_catalog(items, inputs)
+    definitions.check_catalog(items, inputs)
     verdicts = _apply_item_rules(items, inputs).sort_by("item_id")
     if (today := _read_changed_source(inputs, table)) is None:
         return verdicts
@@ -98,7 +93,7 @@ def _apply_item_rules(items: pa.Table, inputs: FilterInputs) -> pa.Table:
     for name in ids:
         items = items.drop_columns(name).append_column(name, items[name].cast(pa.string()))
     reasons = pa.nulls(len(items), pa.string())
-    for rule in ITEM_RULES:
+    for rule in definitions.ITEM_RULES:
         for reason, mask in rule(items, inputs):
             reasons = pc.coalesce(reasons, pc.if_else(mask, reason, None))
     return items.select(ids).append_column("reason", reasons)

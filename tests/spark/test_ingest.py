@@ -13,7 +13,8 @@ LIKES = pa.table({"user_id": list("aaaabbbc"), "item_id": [1, 1, 2, 3, 1, 2, 3, 
 
 
 def rows(workspace, table, *columns):
-    return sorted(map(tuple, workspace.warehouse.read(table).rows.select(*columns).collect()))
+    found = workspace.warehouse.read(table).to_arrow(columns).to_pylist()
+    return sorted(tuple(row.values()) for row in found)
 
 
 def test_likes_count_once_and_the_catalog_is_the_items_plus_the_liked(workspace_in, tmp_path):
@@ -161,7 +162,7 @@ def test_a_deleted_user_is_in_no_table_and_each_half_keeps_the_others_rejected_r
     workspace = ingested(["likes", "items", "users"], deleting, "sources.items.missing_items=list")
     assert rows(workspace, "likes", "user_id", "item_id") == [("ann", "a")]
     assert rows(workspace, "items", "item", "item_id") == [(0, "a")]
-    assert rows(workspace, "users", "*") == [("ann",)]
+    assert rows(workspace, "users") == [("ann",)]
     rejected = rows(workspace, "rejected", "source", "reason", "file", "row")
     assert [row[:2] for row in rejected] == [
         ("items", "item_id torn is on several rows, which differ"),
@@ -249,3 +250,37 @@ def test_a_table_that_was_read_stays_at_its_version(spark, workspace_in, tmp_pat
     pinned = warehouse.read("likes")
     warehouse.write("likes", spark.range(5))
     assert (pinned.rows.count(), warehouse.read("likes").rows.count()) == (3, 5)
+
+
+def test_each_half_of_the_sources_has_metadata_of_its_own(workspace_in, tmp_path):
+    vectors = pa.table({"item_id": [3, 1, 2], "visual": [[3.0, 0], [1, 0], None]})
+    photos = pa.table({"photo_id": [1], "user_id": ["a"], "tags": ["x"]})
+    sources = {"likes": LIKES, "items": vectors, "photos": photos}
+    ingest(workspace := workspace_in(tmp_path, sources | {"products": pa.table({"title": ["a"]})}))
+    items, products, rejected = map(workspace.warehouse.read, ("items", "products", "rejected"))
+    assert (items.metadata.tables, list(items.metadata.sources)) == (["likes", "items"], ["items"])
+    assert (products.metadata.tables, products.metadata.described) == (["photos", "products"], None)
+    assert list(products.metadata.sources) == ["products"]
+    found = sorted(map(tuple, items.rows.select("item", "visual").collect()))
+    assert found == [(0, [1, 0]), (1, None), (2, [3, 0])]
+    assert (rejected.columns, rejected.count()) == (
+        ["source", "file", "reason", "row", "column"],
+        0,
+    )
+
+
+def test_sources_past_the_limits_of_the_quick_paths(workspace_in, tmp_path, monkeypatch):
+    (tmp_path / "items.csv").write_bytes(b'item_id,title,visual\n2,\x80,"[1]"\n1,a,\n0,b,\n')
+    items = {"path": "items.csv", "missing_items": "hide", "options": {"encoding": "windows-1252"}}
+    workspace = workspace_in(tmp_path, {"likes": LIKES, "items": items})
+    limits = "ingest.reader.SMALL_FILE_BYTES", "ingest.loader.FEW_VECTORS"
+    for limit in (*limits, "jobs.ingest.MAX_BROADCAST_IDS", "jobs.ingest.MAX_DRIVER_ROWS"):
+        monkeypatch.setattr(f"npr_spark.{limit}", 0)
+    ingest(workspace)
+    assert len(rows(workspace, "likes")) == 7
+    assert rows(workspace, "items", "item", "item_id", "title", "visual", "in_source") == [
+        (0, "0", "b", None, True),
+        (1, "1", "a", None, True),
+        (2, "2", "€", [1], True),
+        (3, "3", None, None, False),
+    ]

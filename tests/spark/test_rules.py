@@ -1,14 +1,20 @@
 """What the filters allow, from a catalog table and its source, with no model."""
 
 import logging
+import os
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from photo_site import ranked
 
 from npr_spark.errors import DataError
-from npr_spark.filters.listing import Listing
+from npr_spark.filters import definitions
+from npr_spark.filters.listing import EXCLUSIONS, Listing
 from npr_spark.filters.rules import IMAGES, PRODUCTS
 from npr_spark.jobs.ingest import ingest
+from npr_spark.workspace import Workspace
 
 ITEMS = """\
 item_id,owner_id,category,public,latitude,longitude
@@ -48,14 +54,19 @@ ALL_FILTERS = (
 
 
 @pytest.fixture(scope="module")
-def rules_with(workspace_in, tmp_path_factory):
+def workspace_with(workspace_in, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rules")
     for name, text in FILES.items():
         (folder / name).write_text(text)
     sources = {name: f"{name}.csv" for name in ("likes", "items", "photos")}
     sources["products"] = "products.json"
     ingest(workspace_in(folder, sources, "ingest.max_rejected_share=0.5"))
-    return lambda *settings, of=IMAGES: workspace_in(folder, sources, *settings).rules(of)
+    return lambda *settings: workspace_in(folder, sources, *settings)
+
+
+@pytest.fixture
+def rules_with(workspace_with):
+    return lambda *settings, of=IMAGES: workspace_with(*settings).rules(of)
 
 
 def allowed(rules):
@@ -133,3 +144,37 @@ def test_a_product_is_denied_by_any_of_its_categories(rules_with):
     rules = rules_with(filters, of=PRODUCTS).require_whole()
     assert rules.left_out() == {"denied category": 1, "not eligible": 1}
     assert len(rules.listing.items) == 1
+
+
+def test_rules_with_no_source_to_read_need_no_spark(workspace_with):
+    config = workspace_with("filters.images.denied_categories=[Art]").config
+    rules = Workspace(lambda: pytest.fail("Spark was started"), config).rules(IMAGES)
+    assert allowed(rules) == [1, 2, 6, 7, 8, 9, 10]
+    assert rules.metadata(1).rules
+
+
+def test_a_new_rule_is_one_function(spark, rules_with, tmp_path, monkeypatch):
+    def by_length(items, inputs):
+        yield "too long", pc.greater(pc.utf8_length(items["item_id"]), 1)
+
+    def not_bobs(inputs, columns):
+        return spark.createDataFrame([("fan", "bob")], ["user_id", "owner_id"])
+
+    for name, rule in {"ITEM_RULES": by_length, "USER_RULES": not_bobs}.items():
+        monkeypatch.setattr(definitions, name, [*getattr(definitions, name), rule])
+    rules = rules_with().require_whole()
+    assert rules.left_out()["too long"] == 1
+    lists = spark.createDataFrame(
+        [("fan", n, n) for n in (3, 10, 1)], ["user_id", "rank", "item_id"]
+    )
+    assert ranked(rules.apply(lists)) == {"fan": [1]}
+    rules.save(tmp_path)
+    assert sorted(Listing.load(tmp_path).barred(["fan"])[0]) == ["3", "4"]
+
+
+def test_a_listing_sees_exclusions_that_replace_those_it_has_read(tmp_path):
+    listing = Listing(pa.table({"item_id": ["1", "2"]}), exclusions=tmp_path / "exclusions.parquet")
+    for time, item in enumerate("12"):
+        pq.write_table(pa.table([["fan"], [item], [None]], schema=EXCLUSIONS), listing.exclusions)
+        os.utime(listing.exclusions, (time, time))
+        assert listing.barred(["fan", "ann", None]) == [[item], [], []]

@@ -8,14 +8,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from pyspark.sql import functions as F
 
 from npr_spark.config.sources import Items, Likes, Source, Taxonomy
 from npr_spark.errors import DataError
 from npr_spark.ingest import schemas
 from npr_spark.ingest.catalogs import with_product_ids
-from npr_spark.ingest.parsing import ERROR
+from npr_spark.ingest.npy_files import NpyFile
+from npr_spark.ingest.parsing import BAD_VALUE, ERROR
 from npr_spark.ingest.reader import parse_source, read_source
 from npr_spark.ingest.special_formats import read_published_taxonomy
+from npr_spark.ingest.validation import validate
 
 BIG = 2**63 - 1
 NOON = datetime(2020, 1, 2, 12, tzinfo=UTC)
@@ -203,10 +206,7 @@ def test_items_in_csv(read, tmp_path):
         ("id;title\n1;a", r"items.csv has no column item_id; it has \['id', 'title'\]"),
         ("", "has no rows"),
         ("item_id,Item ID\n1,2", "could both be item_id"),
-        ("item_id\n1.23457E+11", "not an unrounded whole number"),
         ('item_id,title\n1,"Big\n2,b\n3,c\n4,d\n', "4 of 4 rows .* a quote is not closed"),
-        ("item_id,title\n1,café\n".encode("latin-1"), "title is not UTF-8 .*encoding"),
-        ("item_id,created_at\n1,10:30", "timestamp_format"),
         ("item_id,title,tags\n1,a", r"In one, row 2 does not have 3 fields\.$"),
         ("item_id,title,tags\n1,Hello, world,\n2,a,\n", "1 of 2 rows .* does not have 3 fields"),
         ('item_id,title\n1,"Big\n\n2,"Small"\n3,c\n', "2 of 3 rows .* a quote is not closed"),
@@ -214,18 +214,38 @@ def test_items_in_csv(read, tmp_path):
         ("item_id,title\n,a\n1,b", "1 of 2 rows are unusable. In one, item_id is empty"),
         ("item_id,other\n1,a,b", "does not have 2 fields"),
         ("item_id,title\n1,a\n1,b", "item_id 1 is on several rows, which differ"),
-        ("item_id,latitude\n1,95", "latitude is '95', not a number from -90 to 90"),
-        ("item_id,created_at\n1,01/02/2020", "timestamp_format"),
         ("item_id,created_at\n1,43852.4375", "day numbers"),
-        ('item_id,visual\n1,"[1, NaN]"', "not a list of finite numbers"),
-        ('item_id,visual\n1,"[1, null]"', "not a list of finite numbers"),
         ('item_id,visual\n1,"[1, 2]"\n2,[1]', "visual has 1 values, and most have 2"),
-        ("item_id\ncafé\n".encode("latin-1"), "encoding"),
     ],
 )
 def test_what_cannot_be_read_rightly_is_refused(read, content, message):
     with pytest.raises(DataError, match=message):
         read("items.csv", content, schemas.ITEMS)
+
+
+def test_each_value_that_cannot_be_read_has_a_reason_and_refuses_its_source(spark, tmp_path):
+    reasons = {
+        "1.23457E+11,,,,": "item_id is .* not an unrounded whole number",
+        "café,,,,": "item_id is not UTF-8 .*encoding",
+        "1,café,,,": "title is not UTF-8 .*encoding",
+        "2,,10:30,,": "timestamp_format",
+        "3,,01/02/2020,,": "timestamp_format",
+        "4,,,95,": "latitude is '95', not a number from -90 to 90",
+        '5,,,,"[1, NaN]"': "not a list of finite numbers",
+        '6,,,,"[1, null]"': "not a list of finite numbers",
+    }
+    lines = ["item_id,title,created_at,latitude,visual", *reasons]
+    (file := tmp_path / "items.csv").write_bytes("\n".join(lines).encode("latin-1"))
+    source = Items(path=str(file))
+    parsed = parse_source(spark, source, schemas.ITEMS, {}).localCheckpoint()
+    bad_values = [name for name in parsed.columns if name.startswith(BAD_VALUE)]
+    found = parsed.select(F.coalesce(f"{ERROR}.reason", *bad_values)).collect()
+    for (reason,), expected in zip(found, reasons.values(), strict=True):
+        assert re.search(expected, reason)
+    with pytest.raises(DataError, match=r"2 of 8 rows are unusable.*unrounded"):
+        validate(parsed, source, ["item_id"])
+    with pytest.raises(DataError, match="1 of 6 rows have an unusable latitude"):
+        validate(parsed.where(F.isnull(ERROR)), source, ["item_id"])
 
 
 CLEAN = [
@@ -260,8 +280,12 @@ AS_SAVED = {
 
 
 @pytest.mark.parametrize("form", AS_SAVED)
-def test_a_file_as_people_save_it_reads_as_the_clean_one(read, form):
-    assert sorted(read("items [1].CSV", AS_SAVED[form], schemas.ITEMS)) == PARSED
+def test_a_file_as_people_save_it_reads_as_the_clean_one(spark, tmp_path, form):
+    (file := tmp_path / "items [1].CSV").write_bytes(AS_SAVED[form].encode())
+    parsed = parse_source(spark, Items(path=str(file)), schemas.ITEMS, {})
+    found = [tuple(row) for row in parsed.select(*CLEAN[0], ERROR).collect()]
+    copies = 2 if form == "joined end to end" else 1
+    assert found == [(*row, None) for row in PARSED] * copies
 
 
 @pytest.mark.parametrize("encoding", ["windows-1252", "UTF-16"])
@@ -440,8 +464,13 @@ def test_a_folder_of_images_is_the_items(read, tmp_path):
 
 
 @pytest.mark.parametrize("order", "CF")
-def test_npy_vectors_follow_the_rows_before_any_filter(read, tmp_path, order):
+def test_a_npy_file_is_read_in_slices(tmp_path, order):
     np.save(file := tmp_path / "v.npy", np.arange(6, dtype=">f8").reshape(3, 2).copy(order))
+    assert NpyFile.open(str(file)).read(1, 2).tolist() == [[2, 3], [4, 5]]
+
+
+def test_npy_vectors_follow_the_rows_before_any_filter(read, tmp_path):
+    np.save(file := tmp_path / "v.npy", np.arange(6, dtype=">f8").reshape(3, 2))
     settings = {"vectors": str(file), "where": "item_id != 'a'"}
     found = read("a.csv", "item_id\nz\na\n\nm\n", schemas.ITEMS, **settings)
     assert sorted(found) == [("m", [4, 5]), ("z", [0, 1])]
