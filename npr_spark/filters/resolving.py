@@ -62,8 +62,8 @@ def _exclusions(inputs: FilterInputs, columns: list[str]) -> DataFrame | None:
         return None
     rows = reduce(lambda some, more: some.unionByName(more, allowMissingColumns=True), found)
     inputs.blocks_owners = "owner_id" in rows.columns
-    lacking = set(EXCLUSIONS.names).difference(rows.columns)
-    rows = rows.withColumns(dict.fromkeys(lacking, F.lit(None).cast("string")))
+    for column in set(EXCLUSIONS.names).difference(rows.columns):
+        rows = rows.withColumn(column, F.lit(None).cast("string"))
     for column in ("user_id", "owner_id"):
         rows = without(rows, inputs.deleted_users(), {column: "user_id"})
     return rows.select(*EXCLUSIONS.names)
