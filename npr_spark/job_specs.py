@@ -158,7 +158,7 @@ _SPECS = (
         "Write one HTML page on the lists, their quality and the data.",
         reads=("items", *_LISTS, *MODELS),
         writes=(REPORT,),
-        settings=_RULES,
+        settings=(*_RULES, "evaluate.max_users"),
         nightly_with=("likes", "photos"),
     ),
     JobSpec(

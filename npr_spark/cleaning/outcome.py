@@ -56,4 +56,4 @@ class Cleaning(Steps):
             ResultTable("Still holding deleted users", ["where", "what", "until"], self.holding),
             ResultTable("Could not delete", ["from", "why"], self.failed),
         ]
-        return [finding for finding in tables if finding.rows]
+        return [table for table in tables if table.rows]

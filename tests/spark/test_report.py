@@ -27,6 +27,8 @@ from npr_spark.jobs.report import report
 from npr_spark.jobs.sample import sample
 from npr_spark.jobs.show import show
 from npr_spark.jobs.train import train
+from npr_spark.publishing.stored_reports import WAREHOUSE_PAGE
+from npr_spark.storage.local_delta import LocalTable
 from npr_spark.storage.local_store import image_model_folder
 from npr_spark.storage.spark_delta import SparkTable
 from npr_spark.workspace import Workspace
@@ -113,10 +115,17 @@ def test_a_released_version_is_scored_as_its_gate_did_and_its_products_are_shown
     assert products.rows[0][2] in html.unescape(page)
 
 
+def test_a_report_on_lists_that_obey_the_rules_reads_no_table_in_spark(
+    workspace, page, monkeypatch
+):
+    monkeypatch.setattr(LocalTable, "rows", None)
+    assert quality_rows(Path(report(workspace)).read_text()) == quality_rows(page)
+
+
 def test_the_page_is_logged_to_the_models_run(workspace, page):
     run = workspace.registry.champion("npr-spark-images").run
     with run.files(".").local("report.html") as logged:
-        assert logged.read_text() == page
+        assert logged.read_text() == Path(workspace.config.warehouse, WAREHOUSE_PAGE).read_text()
 
 
 def test_show_gives_the_published_lists_with_their_reasons(workspace):
