@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 from PIL import Image
 from pyspark.sql import functions as F
+from tiny_network import save_network
 
 from npr_spark.config.loading import updated
 from npr_spark.config.schema import Images
@@ -24,17 +25,7 @@ from npr_spark.models.versions.manifest import NETWORK_FILE
 from npr_spark.scoring.new_items import write_new_items
 from npr_spark.storage import files
 
-transformers = pytest.importorskip("transformers")
-
 ITEMS = 8
-
-
-def save_network(folder, seed):
-    """A tiny ResNet with random weights."""
-    transformers.set_seed(seed)
-    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[32], depths=[1])
-    transformers.ResNetModel(config).save_pretrained(folder)
-    transformers.ViTImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
 
 
 def with_images(workspace, **settings):

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from PIL import ExifTags, Image
+from tiny_network import save_network
 
 from npr_spark.errors import DataError
 from npr_spark.filters import rules
@@ -52,15 +53,6 @@ def save_image(path, colour, latitude=None):
         position = {gps.GPSLatitude: (latitude, 0, 0), gps.GPSLongitude: (20, 0, 0)}
         exif[ExifTags.IFD.GPSInfo] = position
     Image.new("RGB", (40, 30), colour).save(path, exif=exif)
-
-
-def save_network(folder):
-    """A tiny ResNet with random weights, which is enough to tell red from blue."""
-    transformers = pytest.importorskip("transformers")
-    transformers.set_seed(0)
-    config = transformers.ResNetConfig(embedding_size=8, hidden_sizes=[32], depths=[1])
-    transformers.ResNetModel(config).save_pretrained(folder)
-    transformers.ViTImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
 
 
 @pytest.fixture(scope="module")

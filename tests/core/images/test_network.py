@@ -2,6 +2,7 @@ import shutil
 
 import pytest
 from PIL import Image
+from tiny_network import save_network
 
 from npr_spark.core.pretrained import NetworkVersion
 from npr_spark.errors import ConfigError
@@ -45,12 +46,6 @@ def test_each_load_gives_the_same_features(folder, encode):
 def test_a_folder_with_no_model_is_refused(tmp_path):
     with pytest.raises(ConfigError, match="cannot load the model"):
         ImageNetwork(str(tmp_path))
-
-
-def save_network(folder, seed):
-    transformers.set_seed(seed)
-    transformers.ResNetModel(transformers.ResNetConfig(**CONFIGS["resnet"])).save_pretrained(folder)
-    transformers.ViTImageProcessorPil(size={"height": 32, "width": 32}).save_pretrained(folder)
 
 
 def test_a_folders_revision_follows_its_weights_and_not_its_place(tmp_path):
