@@ -31,10 +31,12 @@ class ModelFiles:
     tracking_uri: str
 
     def manifest(self) -> Manifest:
+        """Return the model's description, or raise if its format is unknown."""
         with self.local(manifest.FILE) as file:
             return Manifest.load(file.parent)
 
     def item_side(self, device: str = "cpu") -> "ItemSide":
+        """Return all of the model but its users. A process loads it once."""
         return _item_side(self, device)
 
     def catalog(self) -> pa.Table:
@@ -43,12 +45,15 @@ class ModelFiles:
             return pq.ParquetFile(file).read()
 
     def item_ids(self) -> pa.Array:
+        """Return the items' ids, in the model's order."""
         return self.catalog()["item_id"].combine_chunks()
 
     def rows_of(self, user_ids: Sequence[str | int]) -> pa.Table:
+        """Return these users' shard rows in the order asked, with nulls for unknown users."""
         return shards.rows_of(user_ids, self.manifest(), self.shard)
 
     def shard(self, bucket: int) -> pa.Table:
+        """Return the rows of one bucket's users."""
         with self.local(shards.shard_file(bucket)) as file:
             return pq.ParquetFile(file).read()
 
@@ -62,7 +67,7 @@ class ModelFiles:
 
     @contextmanager
     def local(self, name: str) -> Iterator[Path]:
-        """A file or folder of the model, downloaded for the duration if it is not here."""
+        """Yield the path of a file or folder of the model, downloaded if it is not here."""
         if here := self.local_path():
             yield here / name
             return
@@ -85,7 +90,7 @@ def _item_side(files: ModelFiles, device: str) -> "ItemSide":
 
 
 @lru_cache(maxsize=1)
-def loaded(files: ModelFiles, name: str, load: Callable[..., Model], *settings: str) -> Model:
-    """A part of a model, which each worker loads once."""
+def loaded(files: ModelFiles, name: str, load: Callable[[Path], Model]) -> Model:
+    """Return a part of a model, which each process loads once."""
     with files.local(name) as folder:
-        return load(folder, *settings)
+        return load(folder)
