@@ -17,7 +17,7 @@ test-classic:
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-connect:
-	$(BIN)/pytest --connect --catalog tests/spark/test_connect.py tests/spark/test_api.py
+	$(BIN)/pytest --connect tests/spark/test_connect.py tests/spark/test_api.py
 
 # The end-to-end tests, on a wheel with whatever pip resolves today.
 test-current: java
