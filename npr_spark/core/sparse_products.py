@@ -31,7 +31,10 @@ def strongest_products(
     room = np.minimum(np.diff(reach[left.indptr]), min(most, right.shape[1])).sum()
     starts = np.zeros(len(left.indptr), dtype=np.int64)
     columns, values = np.empty(room, dtype=np.int32), np.empty(room, dtype=np.float32)
-    _multiply(*_parts(left), *_parts(right), right.shape[1], most, starts, columns, values)
+    # Scratch arrays are made here, since Numba takes longer to compile their making than the loop.
+    totals, found = np.zeros((2, right.shape[1]), dtype=np.float32)
+    scratch = totals, found, found.view(np.int32), np.empty(len(totals) + 1, dtype=np.uint32)
+    _multiply(*_parts(left), *_parts(right), most, *scratch, starts, columns, values)
     used = slice(starts[-1])
     return with_short_indices(values[used], columns[used], starts, right.shape[1])
 
@@ -62,15 +65,15 @@ def _multiply(
     right_starts: Array,
     right_columns: Array,
     right_values: Array,
-    width: int,
     most: int,
+    totals: Array,
+    found: Array,
+    found_bits: Array,
+    touched: Array,
     starts: Array,
     columns: Array,
     values: Array,
 ) -> None:
-    totals = np.zeros(width, dtype=np.float32)
-    found = np.empty(width, dtype=np.float32)
-    touched = np.empty(width + 1, dtype=np.uint32)
     kept = 0
     for row in range(len(left_starts) - 1):
         count = 0
@@ -84,7 +87,7 @@ def _multiply(
         for at in range(count):
             found[at] = totals[touched[at]]
             totals[touched[at]] = 0
-        bits = found.view(np.int32)[:count]  # positive floats are in the order of their bits
+        bits = found_bits[:count]  # positive floats are in the order of their bits
         cutoff, ties = _cutoff(bits, most)
         for at in range(count):
             if bits[at] > cutoff or (bits[at] == cutoff and ties > 0):

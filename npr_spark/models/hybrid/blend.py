@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
 from npr_spark.models.hybrid.signal import DenseSignal, Signal, Taste, UserBatch
@@ -34,8 +35,8 @@ class SecondStage:
 
     def __call__(self, features: Tensor) -> Tensor:
         """Return the corrections for features of users × items × inputs."""
-        units = features @ self.first_layer + self.first_bias
-        return units[..., :-1].relu() @ self.last_layer + units[..., -1]
+        hidden = F.linear(features, self.first_layer[:, :-1].T, self.first_bias[:-1]).relu_()
+        return hidden @ self.last_layer + features @ self.first_layer[:, -1] + self.first_bias[-1]
 
 
 @dataclass(frozen=True)
@@ -138,8 +139,8 @@ class Blend(Scorer):
         if self.second_stage is None:
             return scores
         features = self.features(users, items, scores)
-        inputs = torch.stack([features[name] for name in self.second_stage.inputs])
-        return scores + self.second_stage(inputs.movedim(0, -1)).cpu().numpy()
+        inputs = torch.stack([features[name] for name in self.second_stage.inputs], dim=2)
+        return scores + self.second_stage(inputs).cpu().numpy()
 
     def parts(self, users: Users, items: Array) -> dict[str, Tensor]:
         batch, weights = self.batch(users), self._user_weights(users)

@@ -172,7 +172,12 @@ def neighbour_evidence(
         np.ascontiguousarray(part, np.int64) for part in (likes.indptr, likes.indices, items)
     )
     weights = likes.data.astype(np.float32, copy=False)
-    _gather_evidence(starts, liked, weights, items, nearest.view(np.uint32), strengths, found)
+    # Scratch arrays are made here, since Numba takes longer to compile their making than the loop.
+    place = np.zeros(len(nearest) + 1, dtype=np.int32)  # the last takes the writes for padding
+    is_liked = np.zeros(len(nearest), dtype=np.uint8)
+    hits = np.empty(nearest.shape[1] + 1, dtype=np.uint32)
+    graph = nearest.view(np.uint32), strengths
+    _gather_evidence(starts, liked, weights, items, *graph, place, is_liked, hits, found)
     return np.sqrt(found, out=found)
 
 
@@ -184,12 +189,11 @@ def _gather_evidence(
     items: Array,
     nearest: Array,
     strengths: Array,
+    place: Array,
+    is_liked: Array,
+    hits: Array,
     found: Array,
 ) -> None:
-    # The spare last place takes the writes for an item of -1.
-    place = np.zeros(len(nearest) + 1, dtype=np.int32)
-    is_liked = np.zeros(len(nearest), dtype=np.uint8)
-    hits = np.empty(nearest.shape[1] + 1, dtype=np.uint32)
     for user in range(len(items)):
         likes = liked[starts[user] : starts[user + 1]]
         for at, item in enumerate(items[user]):
@@ -209,7 +213,7 @@ def _gather_evidence(
                 vote = strength[at] * weights[starts[user] + entry]
                 evidence[0] += vote
                 evidence[1] += 1
-                evidence[2] = max(evidence[2], vote)
+                evidence[2] = vote if vote > evidence[2] else evidence[2]
                 evidence[3] += vote / given
                 evidence[4] += vote / given * typical
         for item in items[user]:
