@@ -17,7 +17,8 @@ from npr_spark.training.trainer import EarlyStopping, fit
 
 HIDDEN_UNITS = 48
 USERS_PER_STEP = 64  # their gathered vectors stay in the cache
-LISTS_PER_STEP, STEPS_AN_EPOCH, EPOCHS = 128, 75, 10
+LISTS_PER_STEP, EPOCHS = 128, 10
+PASSES_AN_EPOCH, FEWEST_STEPS, MOST_STEPS = 8, 25, 75
 LEARNING_RATE = 0.01
 LEAST_LISTS = 50
 CHECKED_EVERY = 6  # one list in so many decides when to stop
@@ -81,11 +82,13 @@ def _fit(examples: Examples, inputs: list[str]) -> SecondStage | None:
     spread[spread < 1e-3] = torch.inf  # nothing is learned of a constant, so it must not count
     examples.features.sub_(mean).div_(spread)
     numbers = torch.arange(len(examples.credit), device=device)
-    checked, taught = examples[numbers[::CHECKED_EVERY]], numbers[numbers % CHECKED_EVERY > 0]
+    checked = examples[numbers[::CHECKED_EVERY]]
+    trained_on = numbers[numbers % CHECKED_EVERY > 0]
     shrinkage = SHRINKAGE / int(examples.credit.count_nonzero())
     credit = examples.credit.sum(dim=1).mean()
-    draws = torch.randint(len(taught), (EPOCHS, STEPS_AN_EPOCH, LISTS_PER_STEP))
-    epochs: Iterator[Tensor] = iter(taught[draws])
+    steps = np.clip(PASSES_AN_EPOCH * len(trained_on) // LISTS_PER_STEP, FEWEST_STEPS, MOST_STEPS)
+    draws = torch.randint(len(trained_on), (EPOCHS, int(steps), LISTS_PER_STEP))
+    epochs: Iterator[Tensor] = iter(trained_on[draws])
 
     def loss(model: Correction, rows: Tensor) -> Tensor:
         size = model.first.square().sum() + model.last.square().sum()
