@@ -12,31 +12,25 @@ from npr_spark.ranking.scorer import Scorer
 from npr_spark.training.like_stream import like_counts
 
 
-def previous_items(data):
+def likes_first(users, items):
     """An album is an even item and the next one."""
-    return np.arange(data.items) // 2 * 2
-
-
-def likes_before(users, previous, items):
-    return torch.from_numpy(np.take_along_axis(users.likes.sign().toarray(), previous[items], 1))
+    return torch.from_numpy(np.take_along_axis(users.likes.sign().toarray(), items // 2 * 2, 1))
 
 
 @dataclass(frozen=True, kw_only=True)
 class NextItem(Signal):
-    previous: np.ndarray
+    bonus: torch.Tensor
 
     @classmethod
     def fit(cls, given):
-        return {
-            "next": cls(reason="next in album", start_weight=2, previous=previous_items(given.data))
-        }
+        bonus = torch.ones(given.data.items)
+        return {"next": cls(reason="next in album", start_weight=2, bonus=bonus)}
 
     def scores(self, users, items):
-        return likes_before(users, self.previous, items)
+        return likes_first(users, items) * self.bonus[items]
 
     def propose(self, users, count):
-        liked = users.likes.toarray().argsort(axis=1)[:, -count:]
-        return (liked + 1) % len(self.previous)
+        return (users.likes.toarray().argsort(axis=1)[:, -count:] + 1) % len(self.bonus)
 
 
 @dataclass(frozen=True)
@@ -46,16 +40,15 @@ class AlbumConfig(ModelConfig):
 
 @dataclass(frozen=True)
 class AlbumScorer(Scorer):
-    previous: np.ndarray
     shares: torch.Tensor
     boost: float
 
     def scores(self, users, items, out):
-        every = np.tile(np.arange(len(self.previous))[items], (len(users), 1))
+        every = np.tile(np.arange(len(self.shares))[items], (len(users), 1))
         out.copy_(sum(self.parts(users, every).values()))
 
     def parts(self, users, items):
-        follows = self.boost * likes_before(users, self.previous, items)
+        follows = self.boost * likes_first(users, items)
         return {"next in album": follows, "popularity": self.shares[items]}
 
 
@@ -70,4 +63,4 @@ class Album(Model):
 
     def scorer(self):
         shares = torch.tensor(self.counts / self.counts.sum(), dtype=torch.float32)
-        return AlbumScorer(previous_items(self.data), shares, self.config.boost)
+        return AlbumScorer(shares, self.config.boost)

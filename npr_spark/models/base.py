@@ -19,7 +19,7 @@ from npr_spark.errors import ConfigError, DataError
 from npr_spark.imports import import_class, import_path
 from npr_spark.limits import LIST_LENGTH
 from npr_spark.models import in_memory
-from npr_spark.models.attributes import AttributeLifts, fan_counts, log_lifts
+from npr_spark.models.attribute_lifts import AttributeLifts, fan_counts, log_lifts
 from npr_spark.models.configs import ModelConfig
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import ItemSide

@@ -10,8 +10,8 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
 from npr_spark.core.paired_products import paired_products
+from npr_spark.models.cold_start import NewItems
 from npr_spark.models.configs import POSITIVE
-from npr_spark.models.new_items import NewItems
 from npr_spark.models.pairwise import (
     ContextualConfig,
     Loss,

@@ -10,7 +10,7 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
 from npr_spark.core.paired_products import paired_products
-from npr_spark.models.new_items import NewItems
+from npr_spark.models.cold_start import NewItems
 from npr_spark.models.pairwise import (
     ContextualConfig,
     Loss,

@@ -105,6 +105,8 @@ def asked_users(users: Any, user_type: pa.DataType, item_type: pa.DataType) -> p
         except (pa.ArrowException, TypeError, OverflowError) as error:
             raise DataError(f"users has to be a list of ids or a table: {error}") from None
     table = to_table(users, "users", ["user_id"])
+    if pa.types.is_integer(user_type) and pa.types.is_string(table["user_id"].type):
+        raise DataError("users.user_id has to be int64, as in the likes, not text")
     types = {"liked": pa.list_(item_type), "exclude": pa.list_(item_type), "attributes": TEXTS}
     return _typed(table, "users", {"user_id": user_type, **types})
 

@@ -10,7 +10,7 @@ from safetensors.torch import load_file
 from torch import Tensor
 
 from npr_spark.core.devices import chosen_device
-from npr_spark.models.attributes import AttributeLifts
+from npr_spark.models.attribute_lifts import AttributeLifts
 from npr_spark.models.bpr import BiasedFactors
 from npr_spark.models.cnpr import BranchMean
 from npr_spark.models.hybrid.blend import Blend, SecondStage

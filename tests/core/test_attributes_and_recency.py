@@ -5,7 +5,7 @@ import torch
 
 from npr_spark.core.arrays import indicator, placed
 from npr_spark.models import Hybrid, MostPopular
-from npr_spark.models.attributes import fan_counts, log_lifts
+from npr_spark.models.attribute_lifts import fan_counts, log_lifts
 from npr_spark.models.hybrid.signal import UserBatch
 from npr_spark.models.versions import shards
 from npr_spark.ranking.scorer import Users

@@ -116,6 +116,15 @@ def test_a_warm_start_matches_rows_by_id_and_keeps_the_quality(demo, checkpoint,
     assert ndcg(model, demo.test) > 0.98 * ndcg(checkpoint, demo.test)
 
 
+def test_a_warm_start_of_another_width_is_passed_over(demo, checkpoint):
+    model, start = (
+        Hybrid(QUICK, factors=8),
+        WarmStart(checkpoint.snapshot()[0], checkpoint.learned()),
+    )
+    model.prepare(model.training_data(demo.likes[:50]), start=start)
+    assert model.schedule == model.config
+
+
 def test_the_same_seed_gives_the_same_model(demo):
     fits = (held_out(demo.likes[:600], epochs=1, temperature=None) for _ in range(2))
     first, second = (list(tensors_in(model.scorer())) for model in fits)

@@ -1,5 +1,8 @@
 """A model as it is used with no Spark: tables in, and lists in the user's own ids out."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -54,6 +57,27 @@ def test_the_order_and_the_repeats_of_the_likes_do_not_matter():
     assert sorted(first.item_id) == [2, 3, 3]
 
 
+def test_columns_that_hold_nothing_give_no_context():
+    empty = dict.fromkeys(["tags", "title", "visual", "latitude", "longitude"])
+    assert not Hybrid().training_data(LIKES, ITEMS.assign(**empty)).contexts
+
+
+def test_a_fit_needs_only_the_numerical_libraries():
+    program = """
+import sys
+absent = "pyspark mlflow deltalake petastorm pydantic pandas safetensors sklearn faiss"
+class Blocker:
+    def find_spec(self, name, *_):
+        if name in absent.split():
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Blocker())
+from npr_spark.core.synthetic import synthetic_likes
+from npr_spark.models import CNPR, Hybrid
+assert Hybrid().fit(synthetic_likes(20, 20, 120, 4)[0]).scorer().is_finite()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_64_bit_ids_keep_their_digits():
     top = 2**63 - 1
     likes = pd.DataFrame({"user_id": [top, top, top - 1], "item_id": [top, top - 1, top]})
@@ -98,7 +122,7 @@ def test_bad_calls_are_refused_with_their_cause(site, tmp_path):
         "needs likes with a timestamp": lambda: Hybrid(recency=True).fit(LIKES),
         "not fitted yet": lambda: Hybrid().recommend(["a"]),
         "k has to be a whole number": lambda: model.recommend(["a"], 0),
-        "users.user_id has to be int64": lambda: numbered.recommend(["a"]),
+        "users.user_id has to be int64": lambda: numbered.recommend(["01"]),
         "no likes of user 'nobody'": lambda: model.explain("nobody"),
         "is not empty": lambda: model.save(tmp_path),
         "holds no saved model": lambda: Hybrid.load(tmp_path),

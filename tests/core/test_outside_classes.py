@@ -1,6 +1,7 @@
 """A signal and a model that the package does not know train, rank, explain and are stored."""
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from npr_spark.config.loading import config_of
@@ -8,6 +9,7 @@ from npr_spark.core.arrays import indicator
 from npr_spark.errors import ConfigError
 from npr_spark.models import Hybrid
 from npr_spark.models.base import Model
+from npr_spark.ranking.scorer import Users
 
 USERS, ITEMS = 300, 1000
 QUICK = {"factors": 8, "epochs": 1, "final_epochs": 1, "temperature": 0.2, "shared_negatives": 64}
@@ -44,6 +46,15 @@ def test_it_trains_ranks_explains_and_is_stored(name, albums, ndcg, tmp_path):
     assert loaded.recommend(range(20)).equals(model.recommend(range(20)))
     why = loaded.explain(0, 3).drop(columns=["rank", "item_id", "score", "nearest_like"])
     assert set(why.idxmax(axis=1)) == {"next in album"}
+
+
+def test_a_signal_scores_items_that_came_after_training(albums, rng):
+    contexts = {"topic": rng.random((ITEMS + 2, 3), dtype=np.float32)}
+    model = Hybrid(**SIGNAL).fit(albums[0], contexts={"topic": contexts["topic"][:ITEMS]})
+    items = model.snapshot()[0].with_items(pa.array([-1, -2]), {"topic": contexts["topic"][ITEMS:]})
+    user = Users.from_likes(indicator([0], [ITEMS], (1, ITEMS + 2)))
+    after, other = items.scorer.parts(user, np.array([[ITEMS + 1, 1]]))["next in album"][0]
+    assert other == 0 != after
 
 
 def test_the_built_in_signals_alone_do_not_find_the_planted_cause(albums, ndcg):

@@ -21,7 +21,7 @@ from npr_spark.evaluation.gate import (
 from npr_spark.fitting.held_out_scores import SCORES_FILE, Sample, held_out_scores, score_version
 from npr_spark.fitting.promotion import judge
 from npr_spark.ids import bucket_of
-from npr_spark.models.attributes import AttributeLifts
+from npr_spark.models.attribute_lifts import AttributeLifts
 from npr_spark.models.hybrid.blend import Blend
 from npr_spark.models.hybrid.signal import Taste
 from npr_spark.models.versions import shards

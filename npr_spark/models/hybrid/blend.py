@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
+from npr_spark.models.cold_start import NewItems
 from npr_spark.models.hybrid.signal import DenseSignal, Signal, Taste, UserBatch
 from npr_spark.models.hybrid.signals.contexts import Context
-from npr_spark.models.new_items import NewItems
 from npr_spark.ranking.index import ItemIndex
 from npr_spark.ranking.scorer import Scorer, Users
 

@@ -94,8 +94,9 @@ class Hybrid(Model):
 
     def fit_all(self, report: Report) -> None:
         # The old signals go first: two sets at once would double the peak memory.
-        self.blend = replace(self.blend, signals=dict.fromkeys(self.blend.signals, self._latent()))
-        self.blend = self.blend.with_signals(self._fit_signals("final"))
+        names, self.blend = list(self.blend.signals), replace(self.blend, signals={})
+        signals = self._fit_signals("final")
+        self.blend = replace(self.blend, signals={name: signals[name] for name in names})
         self.state.optimiser.learning_rate = self.config.learning_rate / 2
         self._fit_network("final", self.schedule.final_epochs, report)
         self._keep_latent()
@@ -199,6 +200,11 @@ class Hybrid(Model):
         earlier, ids = start.items.scorer, start.items.item_ids
         if not isinstance(earlier, Blend) or ids.type != self.data.item_ids.type:
             return
+        latent, knn = earlier.signals["latent"], self.blend.signals["colikes"]
+        assert isinstance(latent, Latent)
+        assert isinstance(knn, ItemKNN)
+        if latent.vectors.shape[1] != self.config.factors:
+            return
         temperature = self.config.temperature or start.learned["temperature"]
         final_epochs = min(self.config.final_epochs, WARM_FINAL_EPOCHS)
         self.schedule = replace(
@@ -206,9 +212,6 @@ class Hybrid(Model):
         )
         self.state = self._untrained(temperature)
 
-        latent, knn = earlier.signals["latent"], self.blend.signals["colikes"]
-        assert isinstance(latent, Latent)
-        assert isinstance(knn, ItemKNN)
         rows = np.array(pc.index_in(self.data.item_ids, ids).fill_null(-1), dtype=np.int64)
         known = torch.from_numpy(rows >= 0)[:, None]
         vectors = latent.vectors.cpu()[rows.clip(0)] * known

@@ -14,8 +14,8 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array, row_of_entries
 from npr_spark.core.paired_products import paired_products, weighted_sums
+from npr_spark.models.cold_start import NewItems
 from npr_spark.models.hybrid.config import HybridConfig
-from npr_spark.models.new_items import NewItems
 from npr_spark.ranking.scorer import Users
 from npr_spark.training.data import TrainingData
 from npr_spark.training.like_stream import capped_buckets

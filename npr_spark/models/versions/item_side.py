@@ -25,7 +25,7 @@ from npr_spark.core.arrays import (
 )
 from npr_spark.core.devices import chosen_device
 from npr_spark.errors import DataError
-from npr_spark.models.attributes import AttributeLifts
+from npr_spark.models.attribute_lifts import AttributeLifts
 from npr_spark.models.versions import shards
 from npr_spark.models.versions.manifest import ITEMS_FILE
 from npr_spark.ranking.lists import Lists

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from npr_spark.models.attributes import fan_counts, log_lifts
+from npr_spark.models.attribute_lifts import fan_counts, log_lifts
 from npr_spark.models.hybrid.signal import DenseSignal, Signal, SignalData, UserBatch
 from npr_spark.training.like_stream import user_buckets
 

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from npr_spark.models.cold_start import NewItems
 from npr_spark.models.hybrid.signal import (
     ItemBias,
     Signal,
@@ -16,7 +17,6 @@ from npr_spark.models.hybrid.signal import (
     as_column,
     pooling_weights,
 )
-from npr_spark.models.new_items import NewItems
 
 
 @dataclass(frozen=True, kw_only=True)

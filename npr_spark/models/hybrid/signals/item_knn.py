@@ -14,6 +14,7 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array, padded_rows, row_of_entries
 from npr_spark.core.sparse_products import compiled, strongest_products, with_short_indices
+from npr_spark.models.cold_start import NewItems
 from npr_spark.models.hybrid.signal import (
     ItemBias,
     Signal,
@@ -22,7 +23,6 @@ from npr_spark.models.hybrid.signal import (
     as_column,
     standardised,
 )
-from npr_spark.models.new_items import NewItems
 
 USER_EXPONENT = 0.75  # a pair of likes says less when it comes from a user who likes everything
 LIKES_PER_PART = 16_000_000

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 
 from npr_spark.core.arrays import Array
 from npr_spark.core.paired_products import paired_products
+from npr_spark.models.cold_start import NewItems
 from npr_spark.models.hybrid.signal import (
     Signal,
     SignalData,
@@ -20,7 +21,6 @@ from npr_spark.models.hybrid.signal import (
     pooling_weights,
     standardised,
 )
-from npr_spark.models.new_items import NewItems
 
 LEADERS, COMPARED_LIKES = 20, 32
 
