@@ -25,7 +25,7 @@ def remote(spark, monkeypatch):
 
 
 def in_a_process(job, site, code=0):
-    arguments = [sys.executable, "-m", "npr_spark", job, "--config", config]
+    arguments = [sys.executable, "-m", "npr_spark", job, "--config", site]
     done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert done.returncode == code, done.stdout[-3000:]
     return done.stdout
