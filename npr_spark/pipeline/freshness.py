@@ -45,7 +45,7 @@ class Freshness:
         warehouse = self.workspace.warehouse
         if not warehouse.state(runs.TABLE):
             return False
-        stored = warehouse.log(runs.TABLE).properties().get(self._property)
+        stored = warehouse.properties(runs.TABLE).get(self._property)
         return stored is not None and stored == self.key()
 
     def record(self) -> None:

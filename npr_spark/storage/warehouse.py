@@ -48,7 +48,8 @@ class Warehouse:
     pinned: bool = False
     """Whether a table that it has seen is read at that version, whatever others have committed
     since. That suits one run of the jobs, and spares it the tables' histories."""
-    _seen: dict[str, TableState] = field(default_factory=dict, init=False)
+    _seen: dict[str, TableState | None] = field(default_factory=dict, init=False)
+    _properties: dict[str, dict[str, str]] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(cls, session: Session, config: Config, pinned: bool) -> Self:
@@ -100,10 +101,16 @@ class Warehouse:
 
     def state(self, name: str) -> TableState | None:
         """Return a table's version and metadata, or None if there is no table."""
-        state = self._seen.get(name) or self._latest_state(name)
-        if state and self.pinned:
-            self._seen[name] = state
+        if self.pinned and name in self._seen:
+            return self._seen[name]
+        self._seen[name] = state = self._latest_state(name)
         return state
+
+    def properties(self, name: str) -> dict[str, str]:
+        """Return a table's properties."""
+        if not (self.pinned and name in self._properties):
+            self._properties[name] = self.log(name).properties()
+        return self._properties[name]
 
     def log(self, name: str) -> DeltaLog:
         """Return a table's log, through the quickest engine that can serve it."""
@@ -146,9 +153,9 @@ class Warehouse:
 
     def set_properties(self, name: str, properties: Mapping[str, str]) -> None:
         """Set some of a table's properties, with no commit if it has them already."""
-        log = self.log(name)
-        if not properties.items() <= log.properties().items():
-            log.set_properties(properties)
+        if not properties.items() <= (current := self.properties(name)).items():
+            self.log(name).set_properties(properties)
+            current.update(properties)
 
     def upgrade(self, name: str) -> None:
         """Copy the metadata of a table of format 3 to a property, which outlasts its commits."""
@@ -165,10 +172,13 @@ class Warehouse:
         """Replace a table's rows, schema and metadata. A reader gets the old rows or the new."""
         if not self.state(name):  # which refuses a table that is not ours
             self.home.claim(self.session, name)
-        self._seen.pop(name, None)
         text = (metadata or TableMetadata()).for_table(name).to_json()
         properties = PROPERTIES | retention_properties(self.retention) | {METADATA_PROPERTY: text}
-        self.log(name).replace(rows, text, properties, partition_by)
+        try:
+            self.log(name).replace(rows, text, properties, partition_by)
+        finally:
+            self._seen.pop(name, None)
+            self._properties.pop(name, None)
 
     def append(self, name: str, rows: Rows) -> None:
         """Add rows to a table, which is created if need be."""
