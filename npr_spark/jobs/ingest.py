@@ -33,10 +33,7 @@ from npr_spark.workspace import Workspace
 
 BY_USER = {"user_id": "user_id"}
 # A context or a rule depends on each, so the gate watches how many rows have it.
-WATCHED_COLUMNS = (
-    *("latitude", "tags", "title", "description", "visual", "image"),
-    *("category", "owner_id"),
-)
+WATCHED = ("latitude", "tags", "title", "description", "visual", "image", "category", "owner_id")
 MAX_BROADCAST_IDS = 1_000_000
 MAX_DRIVER_ROWS, MAX_DRIVER_FLOATS = 50_000, 16_000_000
 
@@ -53,41 +50,35 @@ def ingest(workspace: Workspace) -> list[ResultTable]:
     deleted = workspace.deleted_users()
     # Taken first, so that a catalog that changes while it is read counts as changed.
     keys = {name: source_key(x) for name, x in sources.given(["items", "products"]).items()}
-    with SourceLoader(
-        workspace.spark, workspace.frames, config.ingest.max_rejected_share
-    ) as loader:
+    loader = SourceLoader(workspace.spark, workspace.frames, config.ingest.max_rejected_share)
+    with loader:
         loaded = loader.load_all(sources.given([*FOR_IMAGES, *FOR_PRODUCTS]))
         figures, results = _figures(loader), dict(loader.loaded)
-        tables: dict[str, DataFrame] = {}
+        tables = _product_tables(loaded, deleted, config) if sources.photos else {}
         missing_items = 0
         if sources.likes:
             matched = match_likes(sources.likes, sources, loaded)
-            tables |= _image_tables(matched, results.get("items"), deleted, config)
+            tables = _image_tables(matched, results.get("items"), deleted, config) | tables
+            missing_items = matched.missing_items
             # Deleted users' likes count where they can, since their loss is no bad export.
             kept = tables["likes"].count() if config.ingest.drops_likes() else matched.like_count
             figures["likes: rows kept"] = kept
-            missing_items = matched.missing_items
-        if sources.photos:
-            tables |= _product_tables(loaded, deleted, config)
         rejections = _rejected_table(workspace, loader, deleted)
         runs.require_no_collapse(workspace, "ingest", figures, _counts_in_format_3(workspace))
 
         deleted_key = key_of_ids(distinct_ids(deleted))
-        small = [name for name, x in results.items() if _has_few_vectors(x, missing_items)]
         writes = []
-        for group in (FOR_IMAGES, FOR_PRODUCTS):
-            names = [name for name in group if name in tables]
+        for group in (FOR_IMAGES, FOR_PRODUCTS):  # each may be ingested alone
             metadata = TableMetadata(
-                tables=names,
-                sources={name: key for name, key in keys.items() if name in group},
+                tables=[name for name in group if name in tables],
+                sources={name: keys[name] for name in group if name in keys},
                 described=figures.get("items: rows kept") if "items" in group else None,
                 user_share=config.ingest.user_share,
                 deleted_users=deleted_key,
             )
-            writes += [
-                partial(_write, workspace, name, tables[name], metadata, name in small)
-                for name in names
-            ]
+            for name in metadata.tables:
+                few = name in results and _has_few_vectors(results[name], missing_items)
+                writes.append(partial(_write, workspace, name, tables[name], metadata, few))
         call_at_once(workspace.spark, writes)
         workspace.warehouse.write("rejected", rejections, TableMetadata(deleted_users=deleted_key))
     runs.record(workspace, "ingest", figures)
@@ -101,9 +92,8 @@ def _figures(loader: SourceLoader) -> dict[str, float]:
     for name, result in loader.loaded:
         figures[f"{name}: rows kept"] = figures.get(f"{name}: rows kept", 0) + result.kept_count
         if name in ("items", "photos", "products"):
-            figures |= {
-                f"{name}: share with {x}": result.coverage.get(x, 0) for x in WATCHED_COLUMNS
-            }
+            for column in WATCHED:
+                figures[f"{name}: share with {column}"] = result.coverage.get(column, 0)
     return figures
 
 
@@ -226,5 +216,6 @@ def _write(
 
 
 def _has_few_vectors(result: Validated, more_rows: int) -> bool:
+    """Return whether a source, with so many rows added, has vectors that the driver can hold."""
     rows = result.kept_count + more_rows
     return rows <= MAX_DRIVER_ROWS and 0 < rows * result.vector_width <= MAX_DRIVER_FLOATS
