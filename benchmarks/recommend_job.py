@@ -23,7 +23,7 @@ from npr_spark.models.versions import shards
 from npr_spark.models.versions.item_side import ItemSide
 from npr_spark.models.versions.manifest import ITEM_SIDE, Manifest
 from npr_spark.ranking.scorer import Factors, Popularity, Scorer, Users
-from npr_spark.storage.registry import MODEL_DATA
+from npr_spark.storage.mlflow_runs import MODEL_DATA
 from npr_spark.training.splits import LIKES_PER_BUCKET
 from npr_spark.workspace import Workspace
 

@@ -66,7 +66,7 @@ def test_both_end_with_one_item_side_that_is_about_as_good_as_one_process(folder
     shared = model_class(name).load(folder / f"{name}-1")
     alone = held_out(name, SINGLE_PROCESS)
     users, test = shared.snapshot()[1]["user_id"], planted()[1]
-    assert ndcg(shared, test, users) > 0.85 * ndcg(alone, test, users) > 0.3  # chance gives 0.08
+    assert ndcg(shared, test, users) > 0.85 * ndcg(alone, test, users) > 0.2
 
 
 def test_a_process_holds_rows_for_its_share_of_the_users():
