@@ -13,10 +13,11 @@ from benchmarks.data_sets import K
 from benchmarks.measure import Rows, new_folder, timed
 from benchmarks.peers import mllib
 from benchmarks.processes import minimal_config
-from benchmarks.synthetic import like_matrix
+from benchmarks.synthetic import like_matrix, like_table, write
 from npr_spark import ids
 from npr_spark.config import load_config
 from npr_spark.core.arrays import Array, from_matrix
+from npr_spark.jobs.ingest import ingest
 from npr_spark.jobs.recommend import recommend
 from npr_spark.models import Hybrid
 from npr_spark.models.versions import shards
@@ -37,7 +38,10 @@ def beside_mllib(_data: Path, output: Path) -> Rows:
     rng = np.random.default_rng(0)
     users, items = (rng.standard_normal((n, WIDTH), dtype=np.float32) for n in likes.shape)
     default = Hybrid().fit(likes[:30_000]).scorer().to(torch.device("cpu"))
-    workspace = Workspace(mllib.session(), load_config(minimal_config(folder, {})))
+    tables = {"likes": like_table(likes), "items": pa.table({"item_id": range(ITEMS)})}
+    config = load_config(minimal_config(folder, write(tables, folder)))
+    workspace = Workspace(mllib.session(), config)
+    ingest(workspace)
 
     def theirs(count: int) -> float:
         model = _als_model(folder / f"als-{count}", users[:count], items)
@@ -88,6 +92,7 @@ def _register(workspace: Workspace, scorer: Scorer, users: Users) -> None:
             shards.write(folder, bucket, rows)
         popularity = Popularity(torch.from_numpy(likes.sum(axis=0)))
         ItemSide(pa.array(range(ITEMS)), scorer, popularity).save(folder / ITEM_SIDE)
-        Manifest(buckets, len(users), ITEMS, "int64", "int64", K, "").save(folder)
+        stamp = workspace.warehouse.read("likes").key
+        Manifest(buckets, len(users), ITEMS, "int64", "int64", K, stamp).save(folder)
     name = workspace.config.mlflow.image_model
     workspace.registry.set_champion(name, workspace.registry.register(name, run))
