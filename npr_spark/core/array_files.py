@@ -62,7 +62,7 @@ def save_fields(value: Any, folder: Path) -> None:
         elif _holds_dataclasses(hints[name]):
             plain[name] = list(content)
             for number, member in enumerate(content.values()):
-                save_object(member, folder / f"{name}.{number}")
+                save_object(member, folder / name / str(number))
         else:
             plain[name] = content
     save_file(_on_host(arrays), folder / ARRAYS_FILE)
@@ -90,7 +90,7 @@ def load_fields(kind: type[Stored], folder: Path) -> Stored:
             values[name] = pq.ParquetFile(file).read()[name].combine_chunks()
         elif _holds_dataclasses(hint):
             values[name] = {
-                key: load_object(get_args(hint)[1], folder / f"{name}.{number}")
+                key: load_object(get_args(hint)[1], folder / name / str(number))
                 for number, key in enumerate(values[name])
             }
         elif (folder / name / CLASS_FILE).exists():

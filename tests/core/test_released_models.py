@@ -61,6 +61,13 @@ def test_a_migrated_model_gives_the_same_scores_and_reasons(name, tmp_path):
     assert added == {key: pytest.approx(x, abs=1e-4) for key, x in answers["reasons"].items()}
 
 
+def test_format_4_still_opens():
+    """It names its classes by import path, so moving one needs a migration."""
+    migrated, rows = opened("default-indexed")
+    stored = ItemSide.load(RELEASED.with_name("item-side-4"))
+    assert stored.recommend(rows, 5) == migrated.recommend(rows, 5)
+
+
 def test_a_released_model_is_a_warm_start_whose_weights_keep_their_signals():
     items, rows = opened("default-indexed")
     likes, model = items.users(rows).likes, Hybrid(factors=4, device="cpu")
