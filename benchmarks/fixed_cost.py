@@ -44,6 +44,7 @@ def floors(data: Path, output: Path) -> Rows:
         "demo": [*processes.NPR_SPARK, "demo", "--folder", folder / "warehouse"],
         "spark-submit": submit("run", config, "--master", "local[*]"),
         "spark-submit, quick JVM": submit("run", config, "--driver-java-options", QUICK_JVM),
+        "Recommender": [sys.executable, "-m", "benchmarks.plain_session", config],
         "run": run,
         "run, nothing to do": run,
         "show": [*processes.NPR_SPARK, "show", user, "--config", config],

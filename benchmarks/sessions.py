@@ -1,6 +1,7 @@
 """The same work through each kind of session, and the image model through MLflow's doors."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,24 +10,23 @@ from pyspark.sql import SparkSession
 from benchmarks import processes, servers
 from benchmarks.data_sets import DataSet
 from benchmarks.measure import Rows, new_folder, timed
+from benchmarks.plain_session import plain_session
 from npr_spark.config import load_config
-from npr_spark.storage import jvm, session
+from npr_spark.storage import session
 
 MODEL = "models:/npr-spark-images@champion"
 SCHEMA = "spark_catalog.recs"
-FEWER = {"spark.databricks.delta.snapshotPartitions": "1", "spark.sql.shuffle.partitions": "4"}
 
 
 def sessions(data: Path, output: Path) -> Rows:
     """Seconds from a running session to the lists. A notebook's has Spark's own defaults."""
     for name in ("movielens", "gowalla"):
         each = DataSet.load(data / name)
-        for kind in ("command line", "notebook", "notebook, fewer partitions", "connect"):
+        for kind in ("command line", "notebook", "connect"):
             folder = new_folder(output, "session")
             config = processes.minimal_config(folder, each.sources())
             if kind == "command line":
-                jobs = processes.run(config).jobs
-                found = {"seconds": sum(jobs[job]["seconds"] for job in processes.JOBS[:5])}
+                found = {"seconds": _on_the_command_line(config)}
             else:
                 command = sys.executable, "-m", "benchmarks.sessions", kind, config
                 processes.measured(command, folder / "run.log")
@@ -36,6 +36,14 @@ def sessions(data: Path, output: Path) -> Rows:
             yield {"data set": name, "session": kind, **found, **quality}
 
 
+def _on_the_command_line(config: Path) -> float:
+    """Return the jobs' seconds up to the lists. `ingest` includes Spark's start, and two overlap."""
+    took = {job: cost["seconds"] for job, cost in processes.run(config).jobs.items()}
+    (start,) = re.findall(r"Spark started in ([\d.]+)", config.with_name("run.log").read_text())
+    together = max(took["features"], took["sample"])
+    return took["ingest"] - float(start) + together + took["train"] + took["recommend"]
+
+
 def _fit_and_recommend(spark: SparkSession, config: Path, *overrides: str) -> dict[str, float]:
     from npr_spark import Recommender
 
@@ -43,18 +51,10 @@ def _fit_and_recommend(spark: SparkSession, config: Path, *overrides: str) -> di
     return {"seconds": timed(lambda: recommender.fit().recommend())[1]}
 
 
-def _in_a_notebook(config: Path, properties: dict[str, str]) -> dict[str, float]:
+def _in_a_notebook(config: Path) -> dict[str, float]:
     import mlflow
 
-    plain = {
-        **session.DELTA_CATALOG,
-        "spark.sql.extensions": session.DELTA_EXTENSION,
-        "spark.jars.packages": jvm.DELTA_PACKAGE,
-        "spark.driver.memory": "3g",
-        "spark.driver.host": "127.0.0.1",
-        "spark.ui.enabled": "false",
-    }
-    spark = SparkSession.Builder().config(map=plain | properties).getOrCreate()
+    spark = plain_session()
     seconds, settings = _fit_and_recommend(spark, config), load_config(config)
     mlflow.set_tracking_uri(settings.tracking_uri())
     users = spark.read.parquet(settings.sources.likes.path).select("user_id").distinct()
@@ -83,5 +83,5 @@ if __name__ == "__main__":
     if kind == "connect":
         found = _through_connect(file)
     else:
-        found = _in_a_notebook(file, {} if kind == "notebook" else FEWER)
+        found = _in_a_notebook(file)
     file.with_name("seconds.json").write_text(json.dumps(found))

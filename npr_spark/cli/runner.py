@@ -1,5 +1,7 @@
 """Running a command in a process of our own, with a Spark session that starts on first use."""
 
+import logging
+import time
 from collections.abc import Sequence
 from functools import partial
 from itertools import accumulate, chain
@@ -17,6 +19,8 @@ from npr_spark.storage import session
 from npr_spark.workspace import Workspace
 
 LITTLE_BYTES = 15_000_000
+
+log = logging.getLogger(__name__)
 
 
 def run_command(
@@ -40,9 +44,11 @@ def run_command(
 
 
 def _start_spark(config: Config, command: str) -> SparkSession:
+    started = time.perf_counter()
     # ALS needs the optimising compiler.
     spark = session.start_spark(config.spark, command != "compare" and _is_little(config.sources))
     session.require_lasting_catalog(spark, config)
+    log.info("Spark started in %.1f s", time.perf_counter() - started)
     return spark
 
 

@@ -72,7 +72,7 @@ def _in_spark(items: DataFrame, names: list[str], config: Config) -> tuple[Fitte
 
 
 def _in_memory(items: pa.Table, names: list[str], config: Config) -> tuple[Fitted, Rows]:
-    """A catalog that the fit would collect whole is not sent back to the executors."""
+    """Fit and transform here a catalog that the fit would collect whole anyway."""
     fitted = fit_contexts(
         names, partial(sample_in_memory, items, seed=config.seed), config.features
     )

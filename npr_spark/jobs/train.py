@@ -51,7 +51,8 @@ def fit_model(workspace: Workspace, purpose: str) -> Run:
         saved = partial(checkpoints, folder, key, settings.checkpoint_seconds)
         work = partial(_fit_and_store, config, inputs, run, start, saved)
         if settings.workers == 1:
-            work(SINGLE_PROCESS, chosen_device(settings.device))
+            with torch.random.fork_rng(devices=[]):  # a caller's draws must not follow our seed
+                work(SINGLE_PROCESS, chosen_device(settings.device))
         else:
             run_on_workers(workspace.spark, work, settings.workers, settings.device)
         if rules:

@@ -107,8 +107,9 @@ class Model(ABC):
 
     def fit(self, likes: Any, items: Any = None, users: Any = None, **options: Any) -> Self:
         """Fit on tables in memory. `in_memory.training_data` describes them and the options."""
-        for _ in self.fit_stages(self.training_data(likes, items, users, **options)):
-            pass
+        with torch.random.fork_rng(devices=[]):  # a caller's draws must not follow our seed
+            for _ in self.fit_stages(self.training_data(likes, items, users, **options)):
+                pass
         return self
 
     def training_data(

@@ -13,6 +13,7 @@ from npr_spark.products.candidates import BrandQuota, Candidates
 from npr_spark.products.catalog import Catalog
 from npr_spark.products.matrices import Floats, Indices
 from npr_spark.products.mentions import Mentions
+from npr_spark.products.text.word_lists import GEAR_TERMS, STOP_TERMS, is_noise
 from npr_spark.products.text.words import (
     build_vocabulary,
     joined_term,
@@ -22,7 +23,6 @@ from npr_spark.products.text.words import (
     terms,
 )
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.word_lists import GEAR_TERMS, STOP_TERMS, is_noise
 
 #: A doubtful mention needs a product in a topic with this share of the user's best score.
 _CORROBORATION = 0.8

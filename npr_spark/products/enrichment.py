@@ -15,8 +15,8 @@ from npr_spark.products.columns import TEXTS, id_column, optional_column, text_l
 from npr_spark.products.matrices import Floats, Indices, entries
 from npr_spark.products.safety.screening import PhotoScreen
 from npr_spark.products.settings import EnrichmentSettings
+from npr_spark.products.text.word_lists import is_noise
 from npr_spark.products.text.words import build_vocabulary, count_terms, joined_term
-from npr_spark.products.word_lists import is_noise
 
 _MAX_EXACT_POOL = 4096
 

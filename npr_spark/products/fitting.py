@@ -23,9 +23,9 @@ from npr_spark.products.safety.screening import PhotoScreen
 from npr_spark.products.safety.withholding import Withheld, find_withheld
 from npr_spark.products.settings import ProductSettings
 from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.text.word_lists import read_sections
 from npr_spark.products.text.words import build_vocabulary, common_spellings, joined_term
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.word_lists import read_sections
 
 _MAX_WORDS = 20_000
 

@@ -9,9 +9,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from npr_spark.category_paths import Levels, join_path, split_path
 from npr_spark.products.matrices import Floats, Indices, batches
 from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.text.word_lists import is_noise
 from npr_spark.products.text.words import terms, words
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.word_lists import is_noise
 
 _TITLES_PER_CATEGORY = 20
 _DESCRIPTION_WEIGHT = 0.5

@@ -30,7 +30,7 @@ def run_on_workers(spark: SparkSession, work: Work, workers: int, device: str) -
 
 
 def _member(work: Work, device: str) -> NprSparkError | None:
-    """A fault is returned, since TorchDistributor would bury it in the worker's output."""
+    """Do one worker's share. Return its fault, which TorchDistributor would bury in the output."""
     logging.basicConfig(stream=sys.stdout, format="  %(message)s")
     logging.getLogger("npr_spark").setLevel(logging.INFO)
     distributed.init_process_group("gloo" if device == "cpu" else "cpu:gloo,cuda:nccl")

@@ -9,6 +9,7 @@ from scipy import sparse
 from npr_spark.products.catalog import Catalog
 from npr_spark.products.matrices import divide_rows, entries, from_entries, row_maxima
 from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.text.word_lists import is_noise
 from npr_spark.products.text.words import (
     build_vocabulary,
     common_spellings,
@@ -20,7 +21,6 @@ from npr_spark.products.text.words import (
     written_words,
 )
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.word_lists import is_noise
 
 _MAX_PRODUCT_TERMS = 50_000
 #: What goes with a term counts for less than what means the same.

@@ -17,6 +17,7 @@ from npr_spark.products.matrices import (
 from npr_spark.products.methods.lexicon import Lexicon
 from npr_spark.products.safety.screening import terms_about
 from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.text.word_lists import TokenizedText, WordList, read_sections
 from npr_spark.products.text.words import (
     build_vocabulary,
     compound_terms,
@@ -26,7 +27,6 @@ from npr_spark.products.text.words import (
     tfidf,
 )
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.word_lists import TokenizedText, WordList, read_sections
 
 _TITLE_WEIGHT = 0.25
 _DESCRIPTION_WEIGHT = 0.1

@@ -15,8 +15,8 @@ from npr_spark.category_paths import Levels
 from npr_spark.core.arrays import unit_rows
 from npr_spark.products.matrices import Floats, Mask
 from npr_spark.products.text.embeddings import Embeddings
+from npr_spark.products.text.word_lists import TokenizedText, WordList, read_sections
 from npr_spark.products.text.words import written_words
-from npr_spark.products.word_lists import TokenizedText, WordList, read_sections
 
 #: In order: a product of two kinds is withheld as the first.
 REASONS = ("adult", "underwear", "intimate", "weapons", "tobacco", "alcohol", "medical")

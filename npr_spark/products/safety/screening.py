@@ -15,14 +15,14 @@ from npr_spark.products.columns import flat_texts
 from npr_spark.products.matrices import Floats, Indices, Mask
 from npr_spark.products.mentions import TEXT_WEIGHTS, Mentions
 from npr_spark.products.text.embeddings import Embeddings
-from npr_spark.products.text.words import stem, terms
-from npr_spark.products.word_lists import (
+from npr_spark.products.text.word_lists import (
     ENGLISH_TERMS,
     TokenizedText,
     WordList,
     is_noise,
     read_sections,
 )
+from npr_spark.products.text.words import stem, terms
 
 #: A word is of a kind by its meaning from this score on, where the kind's examples score 1.
 _MIN_SCORE = 0.5

@@ -10,9 +10,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from npr_spark.core.arrays import largest_in_rows, unit_rows
 from npr_spark.products.matrices import Floats, batches, from_entries, row_maxima
 from npr_spark.products.text.encoder import TextModel
+from npr_spark.products.text.word_lists import PLACES, read_sections
 from npr_spark.products.text.words import joined_term, words, written_words
 from npr_spark.products.trees import TopicTree
-from npr_spark.products.word_lists import PLACES, read_sections
 
 # Cosines: where a word starts to be near a topic or a word, and where it means the same.
 _NEAR_TOPIC, _NEAR_WORD, _SAME = 0.3, 0.65, 0.85

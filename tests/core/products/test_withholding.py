@@ -11,7 +11,7 @@ from npr_spark.products.model import ProductModel
 from npr_spark.products.safety import withholding
 from npr_spark.products.safety.goods import KINDS, GoodsClassifier
 from npr_spark.products.text.embeddings import Embeddings
-from npr_spark.products.word_lists import read_sections
+from npr_spark.products.text.word_lists import read_sections
 
 
 def shop(*rows):
