@@ -37,7 +37,7 @@ def sessions(data: Path, output: Path) -> Rows:
 
 
 def _on_the_command_line(config: Path) -> float:
-    """Return the jobs' seconds up to the lists. `ingest` includes Spark's start, and two overlap."""
+    """Return the seconds up to the lists. `ingest` includes the start, and two jobs overlap."""
     took = {job: cost["seconds"] for job, cost in processes.run(config).jobs.items()}
     (start,) = re.findall(r"Spark started in ([\d.]+)", config.with_name("run.log").read_text())
     together = max(took["features"], took["sample"])
@@ -80,8 +80,5 @@ def _through_connect(config: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     kind, file = sys.argv[1], Path(sys.argv[2])
-    if kind == "connect":
-        found = _through_connect(file)
-    else:
-        found = _in_a_notebook(file)
+    found = _through_connect(file) if kind == "connect" else _in_a_notebook(file)
     file.with_name("seconds.json").write_text(json.dumps(found))
