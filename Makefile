@@ -49,7 +49,7 @@ $(INSTALLED): requirements.txt pyproject.toml
 	@VIRTUAL_ENV=$(VENV) $(PIP) install --quiet --no-deps --requirement requirements.txt --editable .
 	@touch $@
 
-# A first run fills the caches of Java's classes and Numba's loops, which all the tests then use.
+# A first run fetches Delta's jars and compiles Numba's loops, so that no two tests do so at once.
 $(WARMED): $(INSTALLED)
 	@folder=$$(mktemp -d) && $(BIN)/npr-spark demo --folder "$$folder" >/dev/null && rm -r "$$folder"
 	@touch $@

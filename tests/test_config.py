@@ -10,7 +10,7 @@ from npr_spark.config import load_config
 from npr_spark.config.checks import check_jobs
 from npr_spark.credentials import redacted
 from npr_spark.errors import ConfigError, SetupError
-from npr_spark.storage.java import find_java
+from npr_spark.storage.java import require_java
 from npr_spark.storage.locks import only_writer
 
 ROOT = Path(__file__).parents[1]
@@ -143,4 +143,4 @@ def test_a_missing_or_wrong_java_says_what_to_install(tmp_path, monkeypatch, ban
         java.chmod(0o755)
     monkeypatch.setenv("JAVA_HOME", str(tmp_path))
     with pytest.raises(SetupError, match=f"{message}.*Install JDK 17"):
-        find_java()
+        require_java()

@@ -22,7 +22,7 @@ from npr_spark.ingest.likes import match_likes
 from npr_spark.ingest.loader import SourceLoader
 from npr_spark.pipeline.runner import nightly_jobs
 from npr_spark.results import ResultTable
-from npr_spark.storage.java import find_java
+from npr_spark.storage.java import require_java
 from npr_spark.storage.session import connect_server, require_lasting_catalog, start_spark
 from npr_spark.workspace import Workspace
 
@@ -89,7 +89,7 @@ def _check(checks: Checklist, config: Config) -> None:
     for subject, probe in {"reader": probes.reader, "GPU": probes.gpu}.items():
         checks.passes(subject, partial(probe, config))
     checks.passes("MLflow", partial(probes.registry, config))
-    if not (connect_server(config.spark) or checks.passes("Java", lambda: str(find_java()))):
+    if not (connect_server(config.spark) or checks.passes("Java", require_java)):
         return
     started = []
 
