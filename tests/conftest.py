@@ -3,6 +3,7 @@ import os
 from npr_spark.environment import ENVIRONMENT
 
 os.environ.update(ENVIRONMENT)
+os.environ["OMP_NUM_THREADS"] = "1"  # the tests run side by side, and threads would only wait
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 os.environ.pop("SPARK_REMOTE", None)
 

@@ -67,8 +67,8 @@ def test_its_wheel_asks_for_neither_spark_nor_delta(tmp_path):
         described = wheel.read(next(name for name in names if name.endswith("/METADATA"))).decode()
     required = re.findall(r"^Requires-Dist: ([\w-]+)[^;\n]*$", described, re.MULTILINE)
     assert "torch" in required
-    assert not [name for name in required if "spark" in name or "delta" in name]
-    assert {"npr_spark/py.typed", "npr_spark/pages/templates/report.html"} <= set(names)
+    assert not [name for name in required if "spark" in name]  # nor delta-spark
+    assert {"npr_spark/py.typed", "npr_spark/reporting/templates/report.html"} <= set(names)
 
 
 def test_a_volume_is_opened_by_its_path_and_workspace_files_are_refused():

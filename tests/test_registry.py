@@ -88,6 +88,16 @@ def test_a_copy_leaves_the_originals_models_and_a_move_keeps_them(registry_of, t
     assert weights(moved).is_relative_to(tmp_path / "moved")
 
 
+def test_one_process_writes_to_a_copys_run_and_not_to_the_originals(tmp_path):
+    def registry(name):
+        return Registry(config_of({"warehouse": str(tmp_path / name)}))
+
+    train(registry("site"))
+    shutil.copytree(tmp_path / "site", tmp_path / "copy")
+    registry("copy").champion(NAME).run.log_text("report.html", "the copy's")
+    assert [file.relative_to(tmp_path).parts[0] for file in tmp_path.rglob("*.html")] == ["copy"]
+
+
 def test_runs_with_no_id_belong_to_the_warehouse_that_recorded_them(registry_of):
     site = registry_of("site")
     for version in (train(site), train(site)):

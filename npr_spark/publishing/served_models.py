@@ -1,5 +1,6 @@
 """Keeping the rules inside registered models up to date, with no training."""
 
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -52,11 +53,13 @@ def update_rules(
 
 
 def _stored_listing(run: Run) -> Listing | None:
-    wanted = {f"{MODEL_DATA}/{name}" for name in (LISTING_FILE, DELETED_FILE)}
+    stored, files = run.artifacts(MODEL_DATA), run.files()
     with tempfile.TemporaryDirectory() as scratch:
-        for path in wanted.intersection(run.artifacts(MODEL_DATA)):
-            run.client.download_artifacts(run.id, path, scratch)
-        return Listing.load(Path(scratch, MODEL_DATA))
+        for name in (LISTING_FILE, DELETED_FILE):
+            if f"{MODEL_DATA}/{name}" in stored:
+                with files.local(name) as file:
+                    shutil.copy(file, scratch)
+        return Listing.load(Path(scratch))
 
 
 def _log_code(run: Run, catalog: Catalog) -> None:

@@ -14,7 +14,9 @@ import mlflow.pyfunc
 from mlflow import MlflowClient, MlflowException
 from mlflow.entities import Metric, Param
 from mlflow.models import ModelSignature
+from mlflow.store.artifact.artifact_repo import ArtifactRepository
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.uri import add_databricks_profile_info_to_artifact_uri
 
 from npr_spark.errors import SetupError
 from npr_spark.storage import files
@@ -64,7 +66,8 @@ class Run:
     def log_text(self, name: str, text: str) -> None:
         """Store a text as an artifact, unless the run is another warehouse's."""
         if self.is_ours:
-            self.client.log_text(self.id, text, name)
+            with self.folder() as folder:
+                (folder / name).write_text(text, encoding="utf-8")
 
     def tag(self, name: str) -> str | None:
         """Return a tag's value, or None."""
@@ -77,7 +80,7 @@ class Run:
 
     def artifacts(self, folder: str | None = None) -> list[str]:
         """Return the paths of what lies directly in a folder of the artifacts."""
-        return [each.path for each in self.client.list_artifacts(self.id, folder)]
+        return [each.path for each in self._store().list_artifacts(folder)]
 
     def replace_artifact(self, path: str, file: Path) -> None:
         """Put a file of the same name at `path`, so that a reader gets all of one or the other."""
@@ -85,25 +88,25 @@ class Run:
         if here := self.files(path).local_path():  # where MLflow would write over it in place
             files.copy_whole(file, here)
         else:
-            self.client.log_artifact(self.id, str(file), folder or None)
+            self._store().log_artifact(str(file), folder or None)
 
     def delete_artifacts(self, paths: Collection[str]) -> None:
         """Delete top-level artifacts, or raise. Some stores ignore the request without a word."""
         root = self.client.get_run(self.id).info.artifact_uri
         try:
             for path in paths:
-                get_artifact_repository(root, self.tracking_uri).delete_artifacts(path)
+                self._store().delete_artifacts(path)
         except (MlflowException, NotImplementedError, OSError) as error:
             raise SetupError(f"{root} refuses to delete: {error}") from error
         if set(paths).intersection(self.artifacts()):
             raise SetupError(f"{root} ignores requests to delete")
 
     @contextmanager
-    def folder(self, name: str) -> Iterator[Path]:
+    def folder(self, name: str | None = None) -> Iterator[Path]:
         """Yield a scratch folder, whose files then become the artifacts under `name`."""
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(scratch)
-            self.client.log_artifacts(self.id, scratch, name)
+            self._store().log_artifacts(scratch, name)
 
     def log_pyfunc(self, loader: str, signature: ModelSignature, packages: Sequence[str]) -> None:
         """Make a model, with a copy of our code, of what is stored under MODEL_DATA."""
@@ -127,3 +130,11 @@ class Run:
         """Return a folder of the artifacts, by default the registered model's data."""
         root = self.client.get_run(self.id).info.artifact_uri
         return ModelFiles(f"{root}/{name}".rstrip("/"), self.tracking_uri)
+
+    def _store(self) -> ArtifactRepository:
+        """Return the store of its artifacts, wherever they are now.
+
+        MLflow's client remembers one for each run id, and a copy of a warehouse has the same ids.
+        """
+        root = add_databricks_profile_info_to_artifact_uri(self.files("").uri, self.tracking_uri)
+        return get_artifact_repository(root, self.tracking_uri)
