@@ -16,6 +16,7 @@ from npr_spark.storage import jvm, session
 
 ROUNDS = 3
 QUICK_JVM = " ".join([*jvm.JAVA_OPTIONS, jvm.QUICK_COMPILER])
+AS_DOCUMENTED = f"-XX:+UseParallelGC {jvm.QUICK_COMPILER}"  # in docs/spark-submit.md
 FLOOR = {
     **session.OWN_JVM,
     **session.EVERYWHERE,
@@ -43,7 +44,7 @@ def floors(data: Path, output: Path) -> Rows:
         ],
         "demo": [*processes.NPR_SPARK, "demo", "--folder", folder / "warehouse"],
         "spark-submit": submit("run", config, "--master", "local[*]"),
-        "spark-submit, quick JVM": submit("run", config, "--driver-java-options", QUICK_JVM),
+        "spark-submit, with Java options": submit("run", config, "--driver-java-options", AS_DOCUMENTED),
         "Recommender": [sys.executable, "-m", "benchmarks.plain_session", config],
         "run": run,
         "run, nothing to do": run,
