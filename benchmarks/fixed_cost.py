@@ -44,7 +44,9 @@ def floors(data: Path, output: Path) -> Rows:
         ],
         "demo": [*processes.NPR_SPARK, "demo", "--folder", folder / "warehouse"],
         "spark-submit": submit("run", config, "--master", "local[*]"),
-        "spark-submit, with Java options": submit("run", config, "--driver-java-options", AS_DOCUMENTED),
+        "spark-submit, with Java options": submit(
+            "run", config, "--driver-java-options", AS_DOCUMENTED
+        ),
         "Recommender": [sys.executable, "-m", "benchmarks.plain_session", config],
         "run": run,
         "run, nothing to do": run,

@@ -1,8 +1,10 @@
-"""The optional parts, and how to install one that is missing."""
+"""Code that may not be installed: the optional extras, and classes named by import path."""
 
 import shlex
 from importlib import metadata
 from importlib.util import find_spec
+from pkgutil import resolve_name
+from typing import Any
 
 from npr_spark.errors import SetupError
 
@@ -30,3 +32,19 @@ def install_command(extra: str) -> str:
     """Return the pip command for an extra's own packages, which works in any installation."""
     marked = (line.partition(";") for line in metadata.requires("npr-spark") or ())
     return shlex.join(["pip", "install", *(name.strip() for name, _, x in marked if extra in x)])
+
+
+def import_path(kind: type) -> str:
+    """Return a class's path, such as `my_package.signals.Trend`."""
+    return f"{kind.__module__}.{kind.__qualname__}"
+
+
+def import_class(path: str, base: type) -> Any:
+    """Return the subclass of `base` at an import path, or raise `SetupError`."""
+    try:
+        found = resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SetupError(f"cannot import {path}: {error}") from error
+    if not (isinstance(found, type) and issubclass(found, base)):
+        raise SetupError(f"{path} is not a subclass of {base.__name__}")
+    return found

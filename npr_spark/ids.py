@@ -1,5 +1,7 @@
-"""Ids, which are text or 64-bit integers."""
+"""Ids, which are text or 64-bit integers, and hashes that name other things."""
 
+import hashlib
+import json
 import zlib
 
 
@@ -15,3 +17,8 @@ def as_int64(text: str) -> int | None:
 def bucket_of(user_id: str | int | None, buckets: int) -> int:
     """Return a user's bucket, by a hash that Python and Spark compute alike."""
     return zlib.crc32(str(user_id).encode()) % buckets
+
+
+def key_of(value: object) -> str:
+    """Return a hash of any value that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]

@@ -15,8 +15,8 @@ from npr_spark.errors import DataError
 from npr_spark.filters.inputs import FilterInputs
 from npr_spark.filters.resolving import resolve_rules
 from npr_spark.filters.rules import IMAGES, Catalog, Rules
+from npr_spark.ids import key_of
 from npr_spark.job_specs import FOR_IMAGES
-from npr_spark.keys import key_of
 from npr_spark.storage.homes import Session
 from npr_spark.storage.source_keys import settings_key
 from npr_spark.storage.warehouse import Warehouse

@@ -8,7 +8,7 @@ from npr_spark.config.loading import with_train_settings
 from npr_spark.config.schema import Config
 from npr_spark.config.section import Section, is_url
 from npr_spark.config.sources import Pictures, Source
-from npr_spark.databricks import is_volume, on_databricks
+from npr_spark.environment import is_volume, on_databricks
 from npr_spark.errors import ConfigError
 from npr_spark.extras import require_extra
 from npr_spark.job_specs import JOBS, WRITTEN_BY

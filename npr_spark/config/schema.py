@@ -20,7 +20,7 @@ from npr_spark.config.section import (
 from npr_spark.config.sources import Source, Sources
 from npr_spark.config.studies import Compare, Experiment, Tune
 from npr_spark.config.train import Train
-from npr_spark.databricks import on_databricks
+from npr_spark.environment import on_databricks
 from npr_spark.errors import ConfigError
 from npr_spark.features.settings import ContextSettings
 from npr_spark.job_specs import WRITTEN_BY

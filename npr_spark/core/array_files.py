@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from scipy import sparse
 
 from npr_spark.core.arrays import Array
-from npr_spark.imports import import_class, import_path
+from npr_spark.extras import import_class, import_path
 
 Stored = TypeVar("Stored")
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from npr_spark.errors import ConfigError
 from npr_spark.extras import require_extra
-from npr_spark.keys import key_of
+from npr_spark.ids import key_of
 
 MODEL_SUFFIXES = (".json", ".safetensors", ".bin")
 

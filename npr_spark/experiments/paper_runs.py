@@ -17,7 +17,7 @@ from npr_spark.evaluation import bootstrap
 from npr_spark.evaluation.scores import UserMetrics
 from npr_spark.experiments.paper_grid import Preset, paper_grid
 from npr_spark.experiments.trials import Trials
-from npr_spark.keys import key_of
+from npr_spark.ids import key_of
 from npr_spark.storage.mlflow_runs import Run
 from npr_spark.transforms.hashing import fingerprint
 

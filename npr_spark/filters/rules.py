@@ -15,7 +15,7 @@ from pyspark.sql import functions as F
 
 from npr_spark.errors import NprSparkError
 from npr_spark.filters.listing import EXCLUSIONS, EXCLUSIONS_FILE, Listing, hashed
-from npr_spark.keys import key_of
+from npr_spark.ids import key_of
 from npr_spark.storage.delta import Table
 from npr_spark.storage.metadata import TableMetadata
 from npr_spark.tables import IMAGE_LISTS, PRODUCT_LISTS

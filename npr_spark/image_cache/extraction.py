@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from npr_spark.core.pretrained import NetworkVersion
-from npr_spark.databricks import VOLUMES
+from npr_spark.environment import VOLUMES
 from npr_spark.features.images.decoding import FEATURES_SCHEMA
 from npr_spark.limits import IMAGE_BYTES
 from npr_spark.transforms.arrow_udfs import map_batches

@@ -14,7 +14,7 @@ from npr_spark.filters.rules import IMAGES
 from npr_spark.fitting.inputs import TrainingInputs
 from npr_spark.fitting.promotion import promote
 from npr_spark.fitting.warm_starts import StoredStart, champions_start
-from npr_spark.keys import key_of
+from npr_spark.ids import key_of
 from npr_spark.models.versions.manifest import HELD_OUT, Manifest
 from npr_spark.publishing.served_models import log_model
 from npr_spark.storage import files

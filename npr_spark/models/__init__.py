@@ -4,7 +4,7 @@ from functools import cache
 from pkgutil import resolve_name
 from typing import Any
 
-from npr_spark.imports import import_class
+from npr_spark.extras import import_class
 from npr_spark.models.configs import ModelConfig
 from npr_spark.models.hybrid.config import HybridConfig
 

@@ -16,7 +16,7 @@ import torch
 from npr_spark.core.arrays import Array
 from npr_spark.core.devices import chosen_device
 from npr_spark.errors import ConfigError, DataError
-from npr_spark.imports import import_class, import_path
+from npr_spark.extras import import_class, import_path
 from npr_spark.limits import LIST_LENGTH
 from npr_spark.models import in_memory
 from npr_spark.models.attribute_lifts import AttributeLifts, fan_counts, log_lifts

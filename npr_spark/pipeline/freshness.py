@@ -9,8 +9,8 @@ from typing import NewType
 
 from pyspark.sql import functions as F
 
+from npr_spark.ids import key_of
 from npr_spark.job_specs import EVERYTHING, IMAGE_MODEL, MODELS, REPORT, JobSpec
-from npr_spark.keys import key_of
 from npr_spark.publishing import runs
 from npr_spark.publishing.stored_reports import WAREHOUSE_PAGE
 from npr_spark.storage import files

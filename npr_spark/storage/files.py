@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 import time
 from contextlib import suppress
 from datetime import timedelta
@@ -12,7 +13,7 @@ from urllib.parse import quote
 from pyarrow import fs
 
 from npr_spark.config.section import is_url
-from npr_spark.databricks import is_volume
+from npr_spark.environment import is_volume
 
 
 def located(location: str) -> tuple[fs.FileSystem, str]:
@@ -129,3 +130,16 @@ def content(location: str) -> bytes | None:
             return file.read()
     except (OSError, ValueError):
         return None
+
+
+def cache_file(name: str) -> Path | None:
+    """Return the place for a file that makes later starts quicker, or None if there can be none.
+
+    It lies in the Python environment, and goes with it. It may be deleted at any time.
+    """
+    file = Path(sys.prefix, ".cache", "npr-spark", name)
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return None
+    return file if file.exists() or os.access(file.parent, os.W_OK) else None

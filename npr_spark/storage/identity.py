@@ -10,7 +10,7 @@ from uuid import uuid4
 
 from npr_spark.config import Config
 from npr_spark.config.section import is_url
-from npr_spark.keys import key_of
+from npr_spark.ids import key_of
 from npr_spark.storage import files
 
 FOLDER = "_identity"

@@ -13,10 +13,9 @@ import pyspark
 from pyspark.java_gateway import launch_gateway
 
 from npr_spark.errors import SetupError
-from npr_spark.keys import key_of
+from npr_spark.ids import key_of
 from npr_spark.storage import files
 from npr_spark.storage.java import require_java
-from npr_spark.storage.startup_cache import cache_file
 
 SPARK_SERIES = ".".join(pyspark.__version__.split(".")[:2])
 DELTA_PACKAGE = f"io.delta:delta-spark_{SPARK_SERIES}_2.13:4.4.1"
@@ -69,7 +68,7 @@ def with_listed(properties: Mapping[str, str], key: str, value: str) -> dict[str
 
 
 def _jar_list() -> Path | None:
-    return cache_file(f"{key_of(DELTA_PACKAGE)}.jars")
+    return files.cache_file(f"{key_of(DELTA_PACKAGE)}.jars")
 
 
 def _delta_jars(properties: Mapping[str, str]) -> tuple[str, str]:

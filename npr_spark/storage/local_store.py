@@ -11,7 +11,6 @@ from urllib.request import url2pathname
 from npr_spark.config import Config
 from npr_spark.config.schema import DATABASE, sqlite_uri
 from npr_spark.storage import files
-from npr_spark.storage.startup_cache import cache_file
 
 ARTIFACTS = "/_mlflow/artifacts"
 # Where MLflow keeps a run's absolute location: table, column, and the column that names the run.
@@ -26,7 +25,7 @@ def create_whole(database: Path) -> None:
     """Create an empty store, by copying one that was made before if there is one."""
     import mlflow  # `image_model_folder` is quick only without it
 
-    template = cache_file(f"mlflow-{mlflow.__version__}.db")
+    template = files.cache_file(f"mlflow-{mlflow.__version__}.db")
     # MLflow makes its tables in many steps, and cannot open a file that lacks the later ones.
     with tempfile.TemporaryDirectory(dir=database.parent) as scratch:
         made = Path(scratch, database.name)

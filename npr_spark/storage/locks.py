@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from npr_spark.config.section import is_url
-from npr_spark.databricks import is_volume
+from npr_spark.environment import is_volume
 from npr_spark.errors import BusyError
 
 

@@ -13,7 +13,7 @@ from urllib.request import url2pathname
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from npr_spark.databricks import is_volume
+from npr_spark.environment import is_volume
 from npr_spark.models.versions import manifest, shards
 from npr_spark.models.versions.manifest import ITEM_SIDE, ITEMS_FILE, Manifest
 

@@ -17,7 +17,7 @@ from mlflow.entities.model_registry import ModelVersion
 
 from npr_spark.config import Config
 from npr_spark.config.schema import DATABASE, sqlite_uri
-from npr_spark.databricks import is_volume
+from npr_spark.environment import is_volume
 from npr_spark.errors import ConfigError, DataError
 from npr_spark.storage import local_store
 from npr_spark.storage.identity import warehouse_id

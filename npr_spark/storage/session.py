@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 
 from npr_spark.config import Config
 from npr_spark.config.section import in_sparks_own_catalog
-from npr_spark.databricks import on_databricks
+from npr_spark.environment import on_databricks
 from npr_spark.errors import ConfigError, SetupError
 from npr_spark.extras import require_extra
 from npr_spark.storage.jvm import DELTA_PACKAGE, start_context, with_listed

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from npr_spark.config import Config
 from npr_spark.config.nightly import CatalogFilters
 from npr_spark.config.sources import Pictures, Source
-from npr_spark.keys import key_of
+from npr_spark.ids import key_of
 from npr_spark.storage import files
 
 CHANGES_BY_ITSELF = (

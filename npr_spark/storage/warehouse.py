@@ -9,7 +9,7 @@ from typing import Self
 from pyspark.sql import SparkSession
 
 from npr_spark.config import Config
-from npr_spark.databricks import on_databricks
+from npr_spark.environment import on_databricks
 from npr_spark.errors import DataError, ForeignTableError
 from npr_spark.job_specs import WRITTEN_BY
 from npr_spark.storage import files, staging

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import Any, get_args
 
+from npr_spark.extras import import_class
 from npr_spark.features import ContextName
-from npr_spark.imports import import_class
 from npr_spark.models.configs import POSITIVE, ModelConfig
 
 
