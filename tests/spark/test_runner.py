@@ -15,8 +15,8 @@ from npr_spark.filters.listing import Listing
 from npr_spark.storage.locks import only_writer
 from npr_spark.workspace import Workspace
 
-# A little above what a first run of images and products takes. Each costs a small run time.
-MOST_SPARK_JOBS, MOST_COMMITS = 60, 45
+# What a first run of images and products takes, and three more jobs, since Spark plans as it goes.
+MOST_SPARK_JOBS, MOST_COMMITS = 48, 40
 
 
 @pytest.fixture(scope="module")
