@@ -30,17 +30,17 @@ SERVER = "http://127.0.0.1:5055"
 FREE_KB = (0, 400, 1500)
 # A run is killed when a file of this pattern appears, which is in the middle of that step.
 KILL_POINTS = {
-    "ingest, writing likes": "likes/*.parquet",
+    "ingest, writing likes": "likes/_writing/*",
     "ingest, between its tables": "items/_delta_log/*.json",
     "features, between its tables": "context_transforms/_delta_log/*.json",
-    "sample, writing tuples": "tuples/*/*.parquet",
+    "sample, writing tuples": "tuples/_writing/*",
     "train, after an epoch": "_checkpoints/*.safetensors",
     "train, storing the model": "_mlflow/artifacts/*/artifacts/model/MLmodel",
-    "recommend, writing": f"{IMAGE_LISTS}/*.parquet",
-    "recommend, once committed": f"{IMAGE_LISTS}/_delta_log/*.json",
-    "products, writing": f"{PRODUCT_LISTS}/*.parquet",
-    "evaluate": "_run/products",
-    "report": "_run/evaluate",
+    "recommend, writing": f"{IMAGE_LISTS}/_writing/*",
+    "recommend, between its commits": f"{IMAGE_LISTS}/_delta_log/*.json",
+    "products, writing": f"{PRODUCT_LISTS}/_writing/*",
+    "products, between its commits": f"{PRODUCT_LISTS}/_delta_log/*.json",
+    "report, once written": "_report/*",
 }
 
 
@@ -96,7 +96,7 @@ class Site:
 
         before = state()
         while process.poll() is None and state() <= before:
-            time.sleep(0.01)
+            time.sleep(0.001)
 
     def outcome(self, fault: str, *exit_codes: int) -> None:
         """A table is whole if it is from one run, with every user's list at its full length."""

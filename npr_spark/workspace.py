@@ -15,10 +15,8 @@ from npr_spark.errors import DataError
 from npr_spark.filters.inputs import FilterInputs
 from npr_spark.filters.resolving import resolve_rules
 from npr_spark.filters.rules import IMAGES, Catalog, Rules
-from npr_spark.ids import key_of
 from npr_spark.job_specs import FOR_IMAGES
 from npr_spark.storage.homes import Session
-from npr_spark.storage.source_keys import settings_key
 from npr_spark.storage.warehouse import Warehouse
 from npr_spark.tables import PRODUCT_LISTS, WITHHELD_PRODUCTS
 
@@ -51,7 +49,6 @@ class Workspace:
         self.warehouse = Warehouse.of(session, config, pinned)
         self.image_cache = self.warehouse  # a study shares it, since extraction takes hours
         self.in_production = True
-        self._rules: dict[Catalog, tuple[str, Rules]] = {}
 
     @property
     def spark(self) -> SparkSession:
@@ -71,14 +68,6 @@ class Workspace:
 
     def rules(self, catalog: Catalog) -> Rules:
         """Return what may be listed of a catalog, from the filters as they are now."""
-        tables = [self.warehouse.state(name) for name in (catalog.table, WITHHELD_PRODUCTS)]
-        inputs = ["filters", "gates", f"sources.{catalog.table}"]
-        key = key_of([settings_key(self.config, inputs), repr(tables), self.warehouse.folder])
-        if catalog not in self._rules or self._rules[catalog][0] != key:
-            self._rules[catalog] = key, self._resolve_rules(catalog)
-        return self._rules[catalog][1]
-
-    def _resolve_rules(self, catalog: Catalog) -> Rules:
         rules = resolve_rules(self.warehouse, self.config, self.frames, catalog)
         if catalog == IMAGES or not (withheld := self.warehouse.find(WITHHELD_PRODUCTS)):
             return rules
