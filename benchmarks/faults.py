@@ -73,6 +73,7 @@ class Site:
 
     def next_night(self) -> None:
         self.nights += 1
+        (self.folder / "photos.parquet").touch()  # or the products would be skipped
         users = self.likes["user_id"].unique()
         more = {"user_id": users, "item_id": [f"photo-{self.nights:04}"] * len(users)}
         pq.write_table(
